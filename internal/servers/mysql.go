@@ -1,0 +1,86 @@
+package servers
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+)
+
+// MySQLOptions configures StartMySQL. The zero value suits tests.
+type MySQLOptions struct {
+	// Durable keeps the server's default flushing, as a benchmark should. Without it a commit still
+	// survives Kill, but would not survive a power cut.
+	Durable bool
+	// Args are further mysqld options, such as "--innodb-buffer-pool-size=1G".
+	Args []string
+}
+
+// Flags returns the mysqld options that o stands for, in a form that MySQL and MariaDB both accept.
+func (o MySQLOptions) Flags() []string {
+	flags := []string{
+		"--performance-schema=ON", // Database counts queries with it
+		"--max-connections=1000",
+		"--character-set-server=utf8mb4",
+		"--loose-mysqlx=OFF",
+	}
+	if !o.Durable {
+		flags = append(flags,
+			"--innodb-flush-log-at-trx-commit=2", "--innodb-flush-method=nosync",
+			"--innodb-doublewrite=0", "--sync-binlog=0")
+	}
+	return append(flags, o.Args...)
+}
+
+// StartMySQL starts an empty MySQL, or MariaDB if that is what mysqld turns out to be. Its root
+// account has no password. TEST_MYSQLD chooses the binary.
+func StartMySQL(o MySQLOptions) (*Process, error) {
+	mysqld, err := findBinary("TEST_MYSQLD", "mysql", "mysqld")
+	if err != nil {
+		return nil, err
+	}
+	p, err := newProcess("mysql")
+	if err != nil {
+		return nil, err
+	}
+	// A server deletes the temporary tables that it finds at start, so each has a folder of its own.
+	files := []string{"--no-defaults", "--datadir=" + p.path("data"), "--tmpdir=" + p.Dir}
+	if os.Geteuid() == 0 {
+		files = append(files, "--user=root")
+	}
+	if err := initializeMySQL(mysqld, files); err != nil {
+		p.Close()
+		return nil, err
+	}
+	listen := []string{"--bind-address=" + loopback, "--port=" + p.port.number, "--socket=" + p.path("socket")}
+	return p, p.launch(slices.Concat([]string{mysqld}, files, listen, o.Flags()), func(ctx context.Context) error {
+		return pingMySQL(ctx, p.Addr)
+	})
+}
+
+func initializeMySQL(mysqld string, files []string) error {
+	version, err := exec.Command(mysqld, "--version").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%s --version: %w\n%s", mysqld, err, version)
+	}
+	program, flags := mysqld, []string{"--initialize-insecure"}
+	if bytes.Contains(version, []byte("MariaDB")) {
+		program, flags = "mariadb-install-db", []string{"--auth-root-authentication-method=normal", "--skip-test-db"}
+	}
+	quick := []string{"--innodb-flush-method=nosync", "--innodb-doublewrite=0"}
+	if out, err := exec.Command(program, slices.Concat(files, flags, quick)...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, out)
+	}
+	return nil
+}
+
+func pingMySQL(ctx context.Context, addr string) error {
+	db, err := openRoot(addr, "")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.PingContext(ctx)
+}
