@@ -1,0 +1,196 @@
+package connect_test
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/personsvc/personsvc/cachex/lock"
+	"github.com/personsvc/personsvc/internal/connect"
+	"github.com/personsvc/personsvc/internal/servers"
+	"github.com/personsvc/personsvc/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+type startFunc = func(servers.RedisOptions) (*servers.Topology, error)
+
+func TestEveryFormTakesCredentialsAndTLS(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]startFunc{
+		"single": startSingle, "replicas": servers.StartReplicas, "sentinel": servers.StartSentinel, "cluster": servers.StartCluster,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			options := secured(t)
+			url := testenv.Start(t, start, options).URL
+			requireWorks(t, open(t, url))
+			if name == "sentinel" || name == "cluster" {
+				requireWorks(t, open(t, url+"&read_from=replicas"))
+			}
+
+			ping := func(url string) error { return open(t, url).Ping(t.Context()).Err() }
+			assert.ErrorContains(t, ping(strings.ReplaceAll(url, "secret", "wrong")), "WRONGPASS")
+			assert.ErrorContains(t, ping(url+"&tls_server_name=elsewhere"), "certificate")
+			withoutCA, _, _ := strings.Cut(url, "tls_ca=")
+			assert.ErrorContains(t, ping(withoutCA), "certificate")
+		})
+	}
+}
+
+func TestUserAndClientCertificate(t *testing.T) {
+	t.Parallel()
+	options := secured(t)
+	server := testenv.Start(t, servers.StartRedis, options)
+	require.NoError(t, server.Client.ACLSetUser(t.Context(), "app", "on", ">pw", "~*", "+@all").Err())
+	require.NoError(t, server.Client.ConfigSet(t.Context(), "tls-auth-clients", "yes").Err())
+
+	url := "rediss://app:pw@" + server.Addr + "?tls_ca=" + options.TLS.CertFile
+	require.Error(t, open(t, url).Ping(t.Context()).Err())
+	client := open(t, url+"&tls_cert="+options.TLS.CertFile+"&tls_key="+options.TLS.KeyFile)
+	require.Equal(t, "app", client.Do(t.Context(), "ACL", "WHOAMI").Val())
+}
+
+func TestReadsGoToReplicasWhileThereAreAny(t *testing.T) {
+	t.Parallel()
+	for name, form := range map[string]struct {
+		start  startFunc
+		suffix string
+		db     string
+	}{
+		"replicas": {servers.StartReplicas, "/2", "db2:"},
+		"sentinel": {servers.StartSentinel, "/2?read_from=replicas", "db2:"},
+		"cluster":  {servers.StartCluster, "?read_from=replicas", "db0:"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			topology := testenv.Start(t, form.start, servers.RedisOptions{})
+			client := open(t, topology.URL+form.suffix)
+			requireWorks(t, client)
+			require.Contains(t, topology.Nodes[0].Client.Info(t.Context(), "keyspace").Val(), form.db)
+
+			replicas := slices.DeleteFunc(slices.Clone(topology.Nodes), func(node *servers.Redis) bool {
+				return strings.Contains(node.Client.Info(t.Context(), "replication").Val(), "role:master")
+			})
+			require.Eventually(t, func() bool {
+				return roundTrip(t.Context(), client) == nil && slices.ContainsFunc(replicas, func(node *servers.Redis) bool {
+					return strings.Contains(node.Client.Info(t.Context(), "commandstats").Val(), "cmdstat_get:")
+				})
+			}, patience, 50*time.Millisecond)
+
+			for _, replica := range replicas {
+				replica.Kill()
+			}
+			requireWorks(t, client)
+		})
+	}
+}
+
+// A frozen primary is the hard case: it neither refuses nor redirects, so nothing prompts the client.
+func TestClientFollowsAFailover(t *testing.T) {
+	t.Parallel()
+	for name, form := range map[string]struct {
+		start  startFunc
+		suffix string
+	}{
+		"sentinel":               {servers.StartSentinel, ""},
+		"sentinel with replicas": {servers.StartSentinel, "?read_from=replicas"},
+		"cluster":                {servers.StartCluster, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			topology := testenv.Start(t, form.start, servers.RedisOptions{})
+			client := open(t, topology.URL+form.suffix)
+			requireWorks(t, client)
+			topology.Nodes[0].Freeze()
+			require.Error(t, roundTrip(t.Context(), client))
+			requireWorks(t, client)
+		})
+	}
+}
+
+func TestLockOnEveryService(t *testing.T) {
+	t.Parallel()
+	for name, service := range map[string]func(*testing.T) (spec, dsn string){
+		"mysql": func(t *testing.T) (string, string) { return "MySQL", testenv.MySQL(t).DSN },
+		"zookeeper": func(t *testing.T) (string, string) {
+			return "zookeeper://u:p@" + testenv.ZooKeeper(t).Addr + "/a/b", ""
+		},
+		"majority": func(t *testing.T) (string, string) {
+			return testenv.Redis(t).URL + "," + testenv.Redis(t).URL + ", " + testenv.Redis(t).URL, ""
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			spec, dsn := service(t)
+			for _, busy := range []bool{false, true} {
+				locker, closer, err := connect.Lock(spec, func() (*sql.DB, error) { return sql.Open("mysql", dsn) })
+				require.NoError(t, err)
+				t.Cleanup(func() { assert.NoError(t, closer.Close()) })
+				var lease lock.Lease
+				require.Eventually(t, func() bool {
+					lease, err = locker.TryLock(t.Context(), []string{"name"})
+					return err == nil
+				}, patience, 50*time.Millisecond)
+				t.Cleanup(lease.Release)
+				require.Equal(t, []bool{busy}, lease.Busy)
+			}
+		})
+	}
+}
+
+// patience is half of the minute that go-redis would take by default to notice a cluster's failover.
+const patience = 30 * time.Second
+
+func open(t *testing.T, url string) redis.UniversalClient {
+	t.Helper()
+	client, err := connect.Redis(url)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func secured(t *testing.T) servers.RedisOptions {
+	certificate, err := servers.NewCertificate(t.TempDir())
+	require.NoError(t, err)
+	return servers.RedisOptions{Password: "secret@/+,", TLS: certificate}
+}
+
+func startSingle(options servers.RedisOptions) (*servers.Topology, error) {
+	server, err := servers.StartRedis(options)
+	if err != nil {
+		return nil, err
+	}
+	return &servers.Topology{URL: server.URL, Nodes: []*servers.Redis{server}}, nil
+}
+
+func requireWorks(t *testing.T, client redis.UniversalClient) {
+	t.Helper()
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		assert.NoError(c, roundTrip(t.Context(), client))
+	}, patience, 50*time.Millisecond)
+}
+
+// roundTrip writes enough keys to reach every shard and reads them back, in pipelines as the cache does.
+func roundTrip(ctx context.Context, client redis.UniversalClient) error {
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	writes, reads := client.Pipeline(), client.Pipeline()
+	for i := range 20 {
+		writes.Set(ctx, strconv.Itoa(i), i, 0)
+		reads.Get(ctx, strconv.Itoa(i))
+	}
+	if _, err := writes.Exec(ctx); err != nil {
+		return err
+	}
+	_, err := reads.Exec(ctx)
+	return err
+}
