@@ -1,0 +1,142 @@
+package cachex
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"regexp"
+	"time"
+
+	"github.com/personsvc/personsvc/cachex/lock"
+)
+
+// Off turns off an option whose zero value means its default.
+const Off = -1
+
+// Config configures a [Cache]. Name, Log and Load are required, and Canonical for string keys.
+type Config[K Key, V any] struct {
+	// Name is the cache's name in the log, in its triggers and in Redis, where an entry is at "Name:key".
+	// It is up to 48 letters, digits and underscores.
+	Name string
+	// Log is the change log of the table's database.
+	Log *Log
+	// NoTriggers says that writers call [Cache.Record] instead. Without it, nothing is cached while the
+	// triggers of [Dialect.Triggers] are missing.
+	NoTriggers bool
+
+	// Load returns the rows with these keys, each under its own stored key. A key left out does not exist.
+	// It must read the primary, outside any transaction, and return when ctx ends. It gets at most 1,000
+	// keys, from many callers, so no one key should make it fail.
+	Load func(ctx context.Context, keys []K) (map[K]V, error)
+	// Keys yields every key, and turns on the Bloom filter and [Cache.Warm]. It must read the primary. It
+	// may be consumed slowly, so it should read a page at a time.
+	Keys func(ctx context.Context) iter.Seq2[K, error]
+	// Canonical maps the spellings of a key that mean one row to one of them: strings.ToLower for a column
+	// that ignores case, or [Exact]. Load is given canonical keys.
+	Canonical func(K) K
+
+	// Codec writes values to Redis. The default is encoding/json.
+	Codec Codec[V]
+	// Version keeps shapes of V apart in Redis. Raise it when the shape changes, so that in a rolling deploy
+	// no release decodes another's entries.
+	Version int
+
+	// TTL is the shortest life of an entry. The default is 10 minutes.
+	TTL time.Duration
+	// TTLJitter spreads lives up to TTL x (1 + TTLJitter). The default is 0.33; it may be [Off].
+	TTLJitter float64
+	// NullTTL is how long a key's absence is remembered. The default is 20 seconds; it may be [Off].
+	NullTTL time.Duration
+	// MemoryEntries bounds the in-process tier. The default is 100,000; it may be [Off].
+	MemoryEntries int
+	// FilterCapacity is how many keys the filter starts out sized for. It grows when they no longer fit.
+	// The default is 10,000,000; it may be [Off].
+	FilterCapacity int
+	// FilterErrorRate is the share of absent keys that a full filter lets through. The default is 0.03.
+	FilterErrorRate float64
+
+	// Lock lets one instance load a key while the others wait. The default is redsync on the log's Redis.
+	// One given here stays the caller's to close.
+	Lock lock.Locker
+	// MaxLoads is the most calls of Load in flight. The default is 4.
+	MaxLoads int
+	// LoadTimeout is the deadline of each call of Load. The default is 3 seconds.
+	LoadTimeout time.Duration
+}
+
+// A Codec turns values into bytes and back. It must be safe for concurrent use.
+type Codec[V any] interface {
+	Marshal(value V) ([]byte, error)
+	// Unmarshal may keep data. An error makes the entry a miss.
+	Unmarshal(data []byte) (V, error)
+}
+
+type jsonCodec[V any] struct{}
+
+func (jsonCodec[V]) Marshal(value V) ([]byte, error) { return json.Marshal(value) }
+
+func (jsonCodec[V]) Unmarshal(data []byte) (value V, err error) {
+	err = json.Unmarshal(data, &value)
+	return value, err
+}
+
+// orOff returns fallback for zero, and zero for Off.
+func orOff[T int | float64 | time.Duration](value, fallback T) T {
+	if value == Off {
+		return 0
+	}
+	return cmp.Or(value, fallback)
+}
+
+// withDefaults returns a config in which zero means off.
+func (c Config[K, V]) withDefaults() Config[K, V] {
+	c.TTL = cmp.Or(c.TTL, 10*time.Minute)
+	c.TTLJitter = orOff(c.TTLJitter, 0.33)
+	c.NullTTL = orOff(c.NullTTL, 20*time.Second)
+	c.MemoryEntries = orOff(c.MemoryEntries, 100_000)
+	c.FilterCapacity = orOff(c.FilterCapacity, 10_000_000)
+	c.FilterErrorRate = cmp.Or(c.FilterErrorRate, 0.03)
+	c.MaxLoads = cmp.Or(c.MaxLoads, 4)
+	c.LoadTimeout = cmp.Or(c.LoadTimeout, 3*time.Second)
+	if c.Codec == nil {
+		c.Codec = jsonCodec[V]{}
+	}
+	return c
+}
+
+var validName = regexp.MustCompile(`^\w{1,48}$`)
+
+// maxTTL keeps every sum of durations far from overflow.
+const maxTTL = 10 * 365 * 24 * time.Hour
+
+func (c Config[K, V]) validate() error {
+	var problems []error
+	require := func(ok bool, field, rule string) {
+		if !ok {
+			problems = append(problems, fmt.Errorf("cachex: Config.%s %s", field, rule))
+		}
+	}
+	require(validName.MatchString(c.Name), "Name", "must be 1 to 48 letters, digits and underscores")
+	require(c.Log != nil, "Log", "is required")
+	require(c.Load != nil, "Load", "is required")
+	require(c.Canonical != nil || !isString[K](), "Canonical",
+		"is required for string keys: strings.ToLower if the column ignores case, as MySQL's do by default, or else cachex.Exact")
+	require(c.Version >= 0, "Version", "must not be negative")
+	require(c.TTL >= time.Millisecond && c.TTL <= maxTTL, "TTL", "must be from 1ms to ten years")
+	require(c.TTLJitter >= 0 && c.TTLJitter <= 10, "TTLJitter", "must be from 0 to 10, or Off")
+	require(c.NullTTL == 0 || c.NullTTL >= time.Millisecond && c.NullTTL <= maxTTL, "NullTTL", "must be from 1ms to ten years, or Off")
+	require(c.MemoryEntries >= 0, "MemoryEntries", "must be positive, or Off")
+	require(c.FilterCapacity >= 0 && int64(c.FilterCapacity) <= 10_000_000_000, "FilterCapacity", "must be from 1 to ten billion, or Off")
+	require(c.FilterErrorRate > 0 && c.FilterErrorRate < 1, "FilterErrorRate", "must be between 0 and 1")
+	require(c.MaxLoads > 0 && c.MaxLoads <= 10_000, "MaxLoads", "must be from 1 to 10,000")
+	require(c.LoadTimeout > 0, "LoadTimeout", "must be positive")
+	return errors.Join(problems...)
+}
+
+// longestLife is how long anything that this cache stamps may be in use.
+func (c Config[K, V]) longestLife() time.Duration {
+	return max(time.Duration(float64(c.TTL)*(1+c.TTLJitter)), c.NullTTL)
+}

@@ -1,0 +1,52 @@
+package cachex
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/personsvc/personsvc/cachex/internal/changelog"
+	"github.com/personsvc/personsvc/cachex/internal/filter"
+)
+
+// FilterStats describes the Bloom filter: its size, how full it is, and its estimated error rate.
+type FilterStats = filter.Stats
+
+// Filter waits until the Bloom filter is ready, and describes it. Without one it returns [ErrNoFilter].
+func (c *Cache[K, V]) Filter(ctx context.Context) (FilterStats, error) {
+	if c.filter == nil {
+		return FilterStats{}, ErrNoFilter
+	}
+	err := c.filter.Await(ctx)
+	return c.filter.Stats(), unavailable(ctx, err)
+}
+
+// RebuildFilter has every instance replace its filter with a new scan, which drops the deleted keys. The
+// old one serves until then. It returns when this instance has the new one.
+func (c *Cache[K, V]) RebuildFilter(ctx context.Context) (FilterStats, error) {
+	if c.filter == nil {
+		return FilterStats{}, ErrNoFilter
+	}
+	err := c.topic.Append(ctx, changelog.Rebuild)
+	if err == nil {
+		err = c.log.Sync(ctx)
+	}
+	if err != nil {
+		return FilterStats{}, unavailable(ctx, err)
+	}
+	return c.Filter(ctx)
+}
+
+// keyTexts is Config.Keys for the filter. A scan that stops because ctx ended must not pass for a whole one.
+func (c *Cache[K, V]) keyTexts(ctx context.Context) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for key, err := range c.config.Keys(ctx) {
+			if !yield(c.keyText(key), err) {
+				return
+			}
+		}
+		if err := ctx.Err(); err != nil {
+			yield("", fmt.Errorf("the scan was cut short: %w", err))
+		}
+	}
+}

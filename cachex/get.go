@@ -1,0 +1,181 @@
+package cachex
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/personsvc/personsvc/cachex/internal/changelog"
+)
+
+// maxKeys is the most keys of one GetMany.
+const maxKeys = 10_000
+
+// A Step is a step of the read sequence that can answer.
+type Step uint8
+
+// The steps, in order. A read that shared another's load is FromDatabase too.
+const (
+	FromMemory Step = iota + 1
+	FromRedis
+	FromFilter
+	FromDatabase
+)
+
+// String returns "memory", "redis", "filter" or "database", or "" for the zero Step.
+func (s Step) String() string {
+	return [...]string{"", "memory", "redis", "filter", "database"}[s]
+}
+
+// read is the read sequence. Each step answers what it can, and passes on the rest.
+func (c *Cache[K, V]) read(ctx context.Context, keys []K, answers []answer[V]) error {
+	began, err := c.log.Fresh(ctx)
+	if err != nil {
+		return unavailable(ctx, err)
+	}
+	misses := c.checkMemory(began, keys, answers)
+	if len(misses) == 0 {
+		return nil
+	}
+	open, err := c.checkRedis(ctx, misses)
+	if err != nil {
+		return unavailable(ctx, err)
+	}
+	open = c.checkFilter(open)
+	if err := c.shareLoads(ctx, began, open); err != nil { // the local mutex, and behind it fill
+		return unavailable(ctx, err)
+	}
+	c.collect(misses, answers)
+	return nil
+}
+
+// fill is the rest of the sequence. It runs on one of MaxLoads workers, for a batch of keys that no other
+// goroutine of this process is loading.
+func (c *Cache[K, V]) fill(flights []*flight[K, V]) {
+	flights, unlock := c.lock(flights)
+	defer unlock()
+	flights = c.checkRedisAgain(flights)
+	flights = c.load(flights)
+	c.writeBack(flights)
+}
+
+// Get returns the current value of key, [ErrNotFound], [ErrUnavailable], or the error of ctx.
+func (c *Cache[K, V]) Get(ctx context.Context, key K) (V, error) {
+	value, _, err := c.Trace(ctx, key)
+	return value, err
+}
+
+// Trace is Get that also tells which step gave the value or [ErrNotFound].
+func (c *Cache[K, V]) Trace(ctx context.Context, key K) (value V, step Step, err error) {
+	var answers [1]answer[V]
+	if err := c.read(ctx, []K{key}, answers[:]); err != nil {
+		return value, 0, err
+	}
+	if !answers[0].exists() {
+		return value, answers[0].step, ErrNotFound
+	}
+	return answers[0].entry.value, answers[0].step, nil
+}
+
+// GetMany is Get for up to 10,000 keys. The map has those that exist, spelled as they were asked for. It
+// answers for all of them or for none. The values are each current, but not one snapshot.
+func (c *Cache[K, V]) GetMany(ctx context.Context, keys []K) (map[K]V, error) {
+	if len(keys) > maxKeys {
+		return nil, fmt.Errorf("cachex: GetMany was given %d keys; the limit is %d", len(keys), maxKeys)
+	}
+	answers := make([]answer[V], len(keys))
+	if err := c.read(ctx, keys, answers); err != nil {
+		return nil, err
+	}
+	values := make(map[K]V, len(keys))
+	for i, a := range answers {
+		if a.exists() {
+			values[keys[i]] = a.entry.value
+		}
+	}
+	return values, nil
+}
+
+// An answer is an entry and the step that found it. The filter's answers have no entry.
+type answer[V any] struct {
+	entry *entry[V]
+	step  Step
+}
+
+func (a answer[V]) exists() bool { return a.entry != nil && !a.entry.absent }
+
+// A miss is a key that one read did not find in memory.
+type miss[K Key, V any] struct {
+	ref[K]
+	answer[V]
+	index int // among the read's keys
+	// since is the key's last change. It is fixed once, so that a key that never stops changing can be read.
+	since changelog.Stamp
+
+	lookup       *lookup
+	stored       string // what Redis had
+	passedFilter bool
+	flight       *flight[K, V]
+}
+
+func (c *Cache[K, V]) checkMemory(now time.Duration, keys []K, answers []answer[V]) []*miss[K, V] {
+	var misses []*miss[K, V]
+	for i, key := range keys {
+		key = c.canonical(key)
+		if e := c.recall(key, now); e != nil && c.topic.Current(e.stamp, e.hash) {
+			answers[i] = answer[V]{e, FromMemory}
+			c.noteRead(key, e)
+			continue
+		}
+		r := c.refer(key)
+		misses = append(misses, &miss[K, V]{ref: r, index: i, since: c.topic.LastChange(r.hash)})
+	}
+	c.counters.answers[FromMemory].Add(uint64(len(keys) - len(misses)))
+	return misses
+}
+
+// recall returns the entry in memory that has not expired, whether or not it is current.
+func (c *Cache[K, V]) recall(key K, now time.Duration) *entry[V] {
+	if c.memory == nil {
+		return nil
+	}
+	if e, ok := c.memory.GetIfPresent(key); ok && now < e.deadline {
+		return e
+	}
+	return nil
+}
+
+func (c *Cache[K, V]) remember(key K, e *entry[V]) {
+	if c.memory != nil {
+		c.memory.Set(key, e)
+	}
+}
+
+func (c *Cache[K, V]) checkFilter(misses []*miss[K, V]) (open []*miss[K, V]) {
+	if c.filter == nil {
+		return misses
+	}
+	for _, m := range misses {
+		ready, absent := c.filter.Check(c.textOf(m.ref))
+		if absent {
+			m.step = FromFilter
+			continue
+		}
+		m.passedFilter = ready
+		open = append(open, m)
+	}
+	return open
+}
+
+func (c *Cache[K, V]) collect(misses []*miss[K, V], answers []answer[V]) {
+	for _, m := range misses {
+		answers[m.index] = m.answer
+		c.counters.answers[m.step].Add(1)
+		if m.passedFilter && !m.exists() {
+			c.counters.falsePositives.Add(1)
+		}
+		if m.step != FromFilter && m.step != FromDatabase {
+			c.noteRead(m.key, m.entry)
+		}
+	}
+}

@@ -1,0 +1,215 @@
+// Package filter keeps a Bloom filter of a table's keys that never hides a row that exists.
+package filter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bits-and-blooms/bloom/v3"
+
+	"github.com/personsvc/personsvc/cachex/internal/batch"
+	"github.com/personsvc/personsvc/cachex/internal/changelog"
+	"github.com/personsvc/personsvc/cachex/internal/clock"
+	"github.com/personsvc/personsvc/cachex/internal/redisx"
+	"github.com/personsvc/personsvc/cachex/lock"
+)
+
+const (
+	checkInterval = 250 * time.Millisecond
+	// driftTolerance is how far the error rate may rise above the configured one before a rebuild.
+	driftTolerance = 1.5
+	// scanPatience is how long an instance waits for another's scan before it starts its own.
+	scanPatience = time.Minute
+)
+
+var errBypassed = errors.New("the cache is bypassed, so a filter could miss rows")
+
+// Config has been validated by the caller.
+type Config struct {
+	Log       *changelog.Log
+	Topic     *changelog.Topic
+	Keys      func(context.Context) iter.Seq2[string, error]
+	Capacity  uint64
+	ErrorRate float64
+	Redis     *redisx.Client // optional
+	RedisKey  string
+	Lock      lock.Locker
+	Logger    *slog.Logger
+}
+
+// A Filter seeds itself, and builds its successor beside itself when it must be replaced.
+type Filter struct {
+	Config
+	live       atomic.Pointer[set]
+	builds     *batch.Rounds[struct{}]
+	savedAt    time.Duration // used by builds only
+	stop       context.CancelFunc
+	goroutines sync.WaitGroup
+}
+
+// Start returns a Filter that lets every key through until it is ready.
+func Start(ctx context.Context, config Config) *Filter {
+	f := &Filter{Config: config, builds: batch.NewRounds[struct{}]()}
+	ctx, f.stop = context.WithCancel(ctx)
+	f.goroutines.Go(func() {
+		f.builds.Run(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, f.maintain(ctx) })
+	})
+	f.goroutines.Go(func() { f.watch(ctx) })
+	return f
+}
+
+// Close stops the filter's goroutines.
+func (f *Filter) Close() {
+	f.stop()
+	f.goroutines.Wait()
+}
+
+// Check reports whether the filter is in use, and whether it shows that key surely does not exist.
+func (f *Filter) Check(key string) (ready, absent bool) {
+	live := f.live.Load()
+	if !f.sound(live) {
+		return false, false
+	}
+	return true, !live.mayHold(key)
+}
+
+func (f *Filter) sound(s *set) bool {
+	return s != nil && s.stamp.Covers(f.Topic.LastReset()) && !f.Topic.Bypassed()
+}
+
+// Stats describes the filter as it is now.
+func (f *Filter) Stats() Stats {
+	live := f.live.Load()
+	if live == nil {
+		return Stats{Capacity: f.Capacity}
+	}
+	stats := live.stats()
+	stats.Ready = f.sound(live)
+	return stats
+}
+
+// Await returns once the filter is ready, and as new as the log demands.
+func (f *Filter) Await(ctx context.Context) error {
+	_, err := f.builds.Do(ctx)
+	return err
+}
+
+// watch has the filter maintained. It rests as long as the last build took, so that a stream of resets
+// cannot keep the database scanning.
+func (f *Filter) watch(ctx context.Context) {
+	for failing := false; ctx.Err() == nil; {
+		began := clock.Now()
+		err := f.Await(ctx)
+		if err != nil && !failing && ctx.Err() == nil && !errors.Is(err, errBypassed) && !errors.Is(err, changelog.ErrSuperseded) {
+			f.Logger.Warn("could not build the filter; it lets every key through meanwhile", "error", err)
+		}
+		failing = err != nil
+		_ = clock.Sleep(ctx, max(checkInterval, clock.Now()-began))
+	}
+}
+
+func (f *Filter) maintain(ctx context.Context) error {
+	if f.Topic.Bypassed() {
+		return errBypassed
+	}
+	live := f.live.Load()
+	if live == nil || f.superseded(live) || f.drifted(live) {
+		return f.replace(ctx)
+	}
+	// A snapshot is of use only while the log still leads from it to the present.
+	if clock.Now()-f.savedAt > f.Topic.Retention/3 {
+		f.save(ctx, live)
+	}
+	return nil
+}
+
+func (f *Filter) superseded(s *set) bool { return !s.stamp.Covers(f.Topic.LastRebuild()) }
+
+func (f *Filter) drifted(s *set) bool {
+	stats := s.stats()
+	return stats.Count > stats.Capacity && stats.ErrorRate > min(driftTolerance*f.ErrorRate, (1+f.ErrorRate)/2)
+}
+
+// replace takes the snapshot in Redis if that will do. Otherwise one instance scans, and the rest wait for
+// its snapshot.
+func (f *Filter) replace(ctx context.Context) error {
+	if !f.Topic.Now().Covers(f.Topic.LastRebuild()) { // the note that asks for it has no position yet
+		if err := f.Log.Sync(ctx); err != nil {
+			return err
+		}
+	}
+	names := []string{f.RedisKey + "-lock"}
+	if lease, err := f.Lock.TryLock(ctx, names); err == nil {
+		release := sync.OnceFunc(lease.Release)
+		defer release()
+		if lease.Busy[0] {
+			release()
+			waiting, cancel := context.WithTimeout(ctx, scanPatience)
+			defer cancel()
+			_ = f.Lock.Wait(waiting, names)
+		}
+	}
+	if restored := f.restore(ctx); restored != nil {
+		return f.install(ctx, restored)
+	}
+	scanned, err := f.scanToFit(ctx)
+	if err != nil {
+		return fmt.Errorf("scanning the keys: %w", err)
+	}
+	if err := f.install(ctx, scanned); err != nil {
+		return err
+	}
+	f.save(ctx, scanned)
+	return nil
+}
+
+// scanToFit scans once more, with room to double, if the table has outgrown the filter.
+func (f *Filter) scanToFit(ctx context.Context) (*set, error) {
+	capacity := f.Capacity
+	if live := f.live.Load(); live != nil {
+		capacity = live.capacity
+	}
+	s, count, err := f.scan(ctx, capacity)
+	if err == nil && count > capacity {
+		s.untap()
+		s, _, err = f.scan(ctx, 2*count)
+	}
+	return s, err
+}
+
+func (f *Filter) scan(ctx context.Context, capacity uint64) (s *set, count uint64, err error) {
+	s = follow(f.Topic, capacity, bloom.NewWithEstimates(uint(capacity), f.ErrorRate))
+	for key, err := range f.Keys(ctx) {
+		if err == nil && !s.stamp.Covers(f.Topic.LastReset()) {
+			err = changelog.ErrSuperseded
+		}
+		if err != nil {
+			s.untap()
+			return nil, 0, err
+		}
+		s.add(key)
+		count++
+	}
+	return s, count, nil
+}
+
+func (f *Filter) install(ctx context.Context, s *set) error {
+	// A poll hands over the keys whose notes were already pending when s began to follow the log.
+	if err := f.Log.CatchUp(ctx); err != nil {
+		s.untap()
+		return err
+	}
+	// A reader may still hold the old set, but it passed Fresh before now, so it needs no later key.
+	if old := f.live.Swap(s); old != nil {
+		old.untap()
+	}
+	f.savedAt = clock.Now()
+	f.Logger.Info("the filter is ready", "keys", s.stats().Count, "capacity", s.capacity)
+	return nil
+}

@@ -1,0 +1,72 @@
+package filter
+
+import (
+	"math"
+	"sync"
+
+	"github.com/bits-and-blooms/bloom/v3"
+
+	"github.com/personsvc/personsvc/cachex/internal/changelog"
+)
+
+// Stats describes a Bloom filter.
+type Stats struct {
+	// Ready says that the filter is in use. Until it is, every key gets through.
+	Ready bool `json:"ready"`
+	// Capacity is how many keys it is sized for, with Bits bits and Hashes hash functions.
+	Capacity uint64 `json:"capacity"`
+	Bits     uint64 `json:"bits"`
+	Hashes   uint64 `json:"hashes"`
+	// Count estimates the keys in it, deleted ones included, from Fill, the share of its bits that are set.
+	Count uint64  `json:"count"`
+	Fill  float64 `json:"fill"`
+	// ErrorRate estimates the share of absent keys that get through.
+	ErrorRate float64 `json:"error_rate"`
+}
+
+// A set is one Bloom filter: the keys that existed at its stamp, plus every key logged since.
+type set struct {
+	capacity uint64
+	stamp    changelog.Stamp
+	untap    func()
+
+	mu       sync.RWMutex
+	bloom    *bloom.BloomFilter
+	measured *Stats // nil once a key has been added
+}
+
+// follow starts to take in the keys that topic logs from now on.
+func follow(topic *changelog.Topic, capacity uint64, bits *bloom.BloomFilter) *set {
+	s := &set{capacity: capacity, bloom: bits}
+	s.stamp, s.untap = topic.Tap(s.add)
+	return s
+}
+
+func (s *set) add(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.bloom.AddString(key)
+	s.measured = nil
+}
+
+func (s *set) mayHold(key string) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.bloom.TestString(key)
+}
+
+func (s *set) stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.measured == nil {
+		bits, hashes := float64(s.bloom.Cap()), float64(s.bloom.K())
+		ones := float64(s.bloom.BitSet().Count())
+		s.measured = &Stats{
+			Capacity: s.capacity, Bits: uint64(bits), Hashes: uint64(hashes),
+			Count:     uint64(math.Round(-bits / hashes * math.Log1p(-min(ones, bits-0.5)/bits))),
+			Fill:      ones / bits,
+			ErrorRate: math.Pow(ones/bits, hashes),
+		}
+	}
+	return *s.measured
+}

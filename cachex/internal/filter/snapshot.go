@@ -1,0 +1,100 @@
+package filter
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"hash/crc32"
+	"time"
+
+	"github.com/bits-and-blooms/bloom/v3"
+
+	"github.com/personsvc/personsvc/cachex/internal/clock"
+)
+
+const (
+	snapshotTTL     = 24 * time.Hour
+	snapshotTimeout = 5 * time.Second
+)
+
+// A snapshot is a line of JSON, then the filter's bits, then a CRC-32 of both.
+type header struct {
+	Stamp     int64   `json:"stamp"`
+	Capacity  uint64  `json:"capacity"`
+	ErrorRate float64 `json:"error_rate"`
+	Bits      uint    `json:"bits"`
+	Hashes    uint    `json:"hashes"`
+}
+
+// save leaves s in Redis, so that a new instance need not scan. A failure costs only that.
+func (f *Filter) save(ctx context.Context, s *set) {
+	f.savedAt = clock.Now()
+	now := f.Topic.Now() // taken first: the bits may hold more than the stamp claims, never less
+	if !f.redisUp() || f.superseded(s) {
+		return
+	}
+	var snapshot bytes.Buffer
+	s.mu.RLock()
+	snapshot.Grow(int(s.bloom.Cap()/8) + 256)
+	_ = json.NewEncoder(&snapshot).Encode(header{now.Position, s.capacity, f.ErrorRate, s.bloom.Cap(), s.bloom.K()})
+	_, _ = s.bloom.WriteTo(&snapshot)
+	s.mu.RUnlock()
+	sealed := binary.BigEndian.AppendUint32(snapshot.Bytes(), crc32.ChecksumIEEE(snapshot.Bytes()))
+
+	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
+	defer cancel()
+	if err := f.Redis.Direct().Set(ctx, f.RedisKey, sealed, snapshotTTL).Err(); err != nil {
+		f.Logger.Debug("could not save the filter's snapshot", "error", err)
+	}
+}
+
+// restore returns the snapshot brought up to date, or nil if there is none that will do.
+func (f *Filter) restore(ctx context.Context) *set {
+	h, bits := f.fetch(ctx)
+	if bits == nil || f.Log.CatchUp(ctx) != nil {
+		return nil
+	}
+	s := follow(f.Topic, h.Capacity, bits)
+	if f.Topic.Replay(ctx, h.Stamp, s.stamp, s.add) != nil || f.superseded(s) || f.drifted(s) {
+		s.untap()
+		return nil
+	}
+	return s
+}
+
+// fetch returns no bits unless Redis holds a whole snapshot that meets this instance's settings.
+func (f *Filter) fetch(ctx context.Context) (h header, bits *bloom.BloomFilter) {
+	if !f.redisUp() {
+		return h, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
+	defer cancel()
+	sealed, _ := f.Redis.Direct().Get(ctx, f.RedisKey).Bytes()
+	end := len(sealed) - crc32.Size
+	if end < 0 || crc32.ChecksumIEEE(sealed[:end]) != binary.BigEndian.Uint32(sealed[end:]) {
+		return h, nil
+	}
+	line, body, _ := bytes.Cut(sealed[:end], []byte("\n"))
+	if json.Unmarshal(line, &h) != nil || h.Capacity < f.Capacity || h.ErrorRate != f.ErrorRate {
+		return h, nil
+	}
+	bits = new(bloom.BloomFilter)
+	if bits.UnmarshalBinary(body) != nil {
+		return h, nil
+	}
+	return h, bits
+}
+
+// redisUp consults the breakers, since a transfer of megabytes goes around them.
+func (f *Filter) redisUp() bool {
+	if f.Redis == nil {
+		return false
+	}
+	for _, up := range f.Redis.Nodes() {
+		if up {
+			return true
+		}
+	}
+	return false
+}

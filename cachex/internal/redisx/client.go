@@ -1,0 +1,166 @@
+// Package redisx sends batches of commands to Redis, on one node or many, with a short deadline and a
+// circuit breaker for each node.
+package redisx
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Timeout is how long a node may take to answer one batch.
+const Timeout = 250 * time.Millisecond
+
+// ErrDown says that a node was skipped because its breaker is open.
+var ErrDown = errors.New("redis is down")
+
+// onlyNode names the node of a client that is not a cluster.
+const onlyNode = "redis"
+
+// A Client wraps a go-redis client, which it does not own.
+type Client struct {
+	redis   redis.UniversalClient
+	cluster *redis.ClusterClient // nil unless redis is one
+	*breakers
+}
+
+// New wraps client, and refuses one on which deadlines would not work.
+func New(client redis.UniversalClient, logger *slog.Logger) (*Client, error) {
+	c := &Client{redis: client}
+	var honoursDeadlines bool
+	switch client := client.(type) {
+	case *redis.Client:
+		honoursDeadlines = client.Options().ContextTimeoutEnabled
+	case *redis.ClusterClient:
+		honoursDeadlines, c.cluster = client.Options().ContextTimeoutEnabled, client
+	default:
+		return nil, fmt.Errorf("the Redis client must be a *redis.Client or a *redis.ClusterClient, not a %T", client)
+	}
+	if !honoursDeadlines {
+		return nil, errors.New("set ContextTimeoutEnabled on the Redis client: without it, a silent Redis holds reads up for seconds")
+	}
+	c.breakers = newBreakers(c.probe, logger)
+	return c, nil
+}
+
+// Pipeline sends commands about keys, in one round trip to each node. It calls queue with ranges
+// keys[from:to] that one command may name together, and leaves out keys whose node is down. The error
+// joins those of all nodes, so some commands may have succeeded in spite of it.
+func (c *Client) Pipeline(ctx context.Context, keys []string, queue func(pipe redis.Pipeliner, from, to int)) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	if c.cluster != nil {
+		return c.pipelineByNode(ctx, keys, queue)
+	}
+	if !c.allow(onlyNode) {
+		return ErrDown
+	}
+	pipe := c.redis.Pipeline()
+	queue(pipe, 0, len(keys))
+	return c.exec(ctx, pipe, onlyNode, keys[0])
+}
+
+// pipelineByNode gives each node a pipeline of its own, so that a failure is charged to the right one.
+func (c *Client) pipelineByNode(ctx context.Context, keys []string, queue func(pipe redis.Pipeliner, from, to int)) error {
+	type share struct {
+		pipe redis.Pipeliner // nil when the node is down
+		key  string
+	}
+	if c.isDown(onlyNode) {
+		return ErrDown
+	}
+	shares := map[string]share{}
+	for i, key := range keys {
+		master, err := c.cluster.MasterForKey(ctx, key)
+		if err != nil { // the topology is unknown, so the cluster counts as one node
+			return c.judge(err, onlyNode, key)
+		}
+		node := master.Options().Addr
+		s, seen := shares[node]
+		if !seen {
+			if s.key = key; c.allow(node) {
+				s.pipe = c.redis.Pipeline()
+			}
+			shares[node] = s
+		}
+		if s.pipe != nil {
+			queue(s.pipe, i, i+1)
+		}
+	}
+	var sending sync.WaitGroup
+	errs := make([]error, len(shares))
+	next := 0
+	for node, s := range shares {
+		err := &errs[next]
+		next++
+		if s.pipe == nil {
+			*err = ErrDown
+			continue
+		}
+		sending.Go(func() { *err = c.exec(ctx, s.pipe, node, s.key) })
+	}
+	sending.Wait()
+	return errors.Join(errs...)
+}
+
+func (c *Client) exec(ctx context.Context, pipe redis.Pipeliner, node, key string) error {
+	commands, err := pipe.Exec(ctx)
+	if !errors.Is(err, redis.Nil) {
+		return c.judge(err, node, key)
+	}
+	for _, command := range commands { // Exec gives only the first error, and Nil is no failure
+		if err := command.Err(); err != nil && !errors.Is(err, redis.Nil) {
+			return c.judge(err, node, key)
+		}
+	}
+	return nil
+}
+
+// judge opens the node's breaker if err shows that it did not answer. A node that answers with an error,
+// such as being out of memory, costs no time and stays in use.
+func (c *Client) judge(err error, node, key string) error {
+	if _, answered := errors.AsType[redis.Error](err); err != nil && !answered && !errors.Is(err, context.Canceled) {
+		c.trip(node, key, err)
+	}
+	return err
+}
+
+func (c *Client) probe(ctx context.Context, key string) error {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	err := c.redis.Exists(ctx, key).Err()
+	if err != nil && c.cluster != nil {
+		c.cluster.ReloadState(ctx) // a silent node sends no MOVED to tell of its successor
+	}
+	return err
+}
+
+// Get returns the value of each key, or "" where there is none, it is not a string, or its node failed.
+func (c *Client) Get(ctx context.Context, keys []string) ([]string, error) {
+	type reply struct {
+		from int
+		*redis.SliceCmd
+	}
+	var replies []reply
+	err := c.Pipeline(ctx, keys, func(pipe redis.Pipeliner, from, to int) {
+		replies = append(replies, reply{from, pipe.MGet(ctx, keys[from:to]...)})
+	})
+	values := make([]string, len(keys))
+	for _, r := range replies {
+		for i, value := range r.Val() {
+			values[r.from+i], _ = value.(string)
+		}
+	}
+	return values, err
+}
+
+// Direct returns the wrapped client, for what fits no short deadline: subscriptions and large values.
+func (c *Client) Direct() redis.UniversalClient { return c.redis }

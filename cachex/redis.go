@@ -1,0 +1,171 @@
+package cachex
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/personsvc/personsvc/cachex/internal/batch"
+	"github.com/personsvc/personsvc/cachex/internal/changelog"
+	"github.com/personsvc/personsvc/cachex/internal/clock"
+)
+
+// Redis only saves time, so every failure in this file is treated as a miss or a write that was lost.
+
+// A lookup is one read's share of the batches that go to Redis.
+type lookup struct {
+	remaining atomic.Int32
+	done      chan struct{}
+}
+
+func (c *Cache[K, V]) checkRedis(ctx context.Context, misses []*miss[K, V]) (open []*miss[K, V], err error) {
+	if c.redis == nil {
+		return misses, nil
+	}
+	l := &lookup{done: make(chan struct{})}
+	l.remaining.Store(int32(len(misses)))
+	for _, m := range misses {
+		m.lookup = l
+	}
+	if !c.lookups.Add(misses...) {
+		return nil, batch.ErrClosed
+	}
+	select {
+	case <-l.done:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+
+	judge := judge[K, V]{cache: c}
+	for _, m := range misses {
+		if e := judge.admit(ctx, m.stored, m.ref, m.since); e != nil {
+			m.answer = answer[V]{e, FromRedis}
+		} else {
+			open = append(open, m)
+		}
+	}
+	return open, nil
+}
+
+func (c *Cache[K, V]) sendLookups(misses []*miss[K, V]) {
+	names := make([]string, len(misses))
+	for i, m := range misses {
+		names[i] = m.name
+	}
+	for i, stored := range c.fetch(names) {
+		m := misses[i]
+		if m.stored = stored; m.lookup.remaining.Add(-1) == 0 {
+			close(m.lookup.done)
+		}
+	}
+}
+
+func (c *Cache[K, V]) fetch(names []string) []string {
+	c.counters.lookups.Add(1)
+	c.counters.lookupKeys.Add(uint64(len(names)))
+	stored, _ := c.redis.Get(c.ctx, names)
+	return stored
+}
+
+// checkRedisAgain lands the flights whose key another instance has filled meanwhile.
+func (c *Cache[K, V]) checkRedisAgain(flights []*flight[K, V]) (open []*flight[K, V]) {
+	if c.redis == nil || len(flights) == 0 {
+		return flights
+	}
+	judge := judge[K, V]{cache: c}
+	for i, stored := range c.fetch(namesOf(flights)) {
+		f := flights[i]
+		if e := judge.admit(c.ctx, stored, f.ref, f.since); e != nil && e.expires > f.outlive {
+			f.land(answer[V]{e, FromRedis})
+			c.flights.remove(f)
+		} else {
+			open = append(open, f)
+		}
+	}
+	return open
+}
+
+// A judge applies the freshness rule to one batch of entries from Redis.
+type judge[K Key, V any] struct {
+	cache    *Cache[K, V]
+	caughtUp bool
+}
+
+// admit returns the stored entry, and keeps it in memory, if it is current.
+func (j *judge[K, V]) admit(ctx context.Context, stored string, r ref[K], since changelog.Stamp) *entry[V] {
+	c := j.cache
+	sealed, ok := parseEnvelope(stored)
+	if !ok {
+		return nil
+	}
+	// A stamp ahead of this instance is a peer's who has polled since, or is from some other log.
+	if sealed.stamp > c.topic.Now().Position && !j.caughtUp {
+		j.caughtUp = true
+		_ = c.log.CatchUp(ctx)
+	}
+	e := c.open(sealed, r.hash, since)
+	if e != nil {
+		c.remember(r.key, e)
+	}
+	return e
+}
+
+// writeBack shares what the flights loaded. Their readers have been answered already, and the flights stay
+// open until now so that a reader who misses Redis in between joins them.
+func (c *Cache[K, V]) writeBack(flights []*flight[K, V]) {
+	defer c.flights.remove(flights...)
+	if c.redis == nil || c.topic.Bypassed() {
+		return
+	}
+	now := clock.Now()
+	_ = c.redis.Pipeline(c.ctx, namesOf(flights), func(pipe redis.Pipeliner, from, to int) {
+		for _, f := range flights[from:to] {
+			life := (f.entry.deadline - now).Truncate(time.Millisecond)
+			if life <= 0 {
+				continue
+			}
+			data, err := c.encode(f.entry)
+			if err != nil {
+				c.encodeFailure.Do(func() { c.logger.Error("the codec cannot encode a value, so it stays out of Redis", "error", err) })
+				continue
+			}
+			pipe.Set(c.ctx, f.name, data, life)
+		}
+	})
+}
+
+// tidy deletes keys from Redis in the background, and returns a function that waits for that. It is for
+// the sake of Redis's memory and of whoever looks: the stamps have already made the entries void.
+func (c *Cache[K, V]) tidy(keys []K) (wait func()) {
+	var deleting sync.WaitGroup
+	if c.redis != nil {
+		deleting.Add(len(keys))
+		deletions := make([]deletion, len(keys))
+		for i, key := range keys {
+			deletions[i] = deletion{c.refer(c.canonical(key)).name, &deleting}
+		}
+		if !c.deletions.Add(deletions...) {
+			return func() {}
+		}
+	}
+	return deleting.Wait
+}
+
+type deletion struct {
+	name string
+	done *sync.WaitGroup
+}
+
+func (c *Cache[K, V]) sendDeletions(deletions []deletion) {
+	names := make([]string, len(deletions))
+	for i, d := range deletions {
+		names[i] = d.name
+	}
+	_ = c.redis.Pipeline(c.ctx, names, func(pipe redis.Pipeliner, from, to int) { pipe.Del(c.ctx, names[from:to]...) })
+	for _, d := range deletions {
+		d.done.Done()
+	}
+}

@@ -1,0 +1,74 @@
+package cachex
+
+import "sync/atomic"
+
+// Stats is one instance's counters since New, and a few gauges.
+type Stats struct {
+	// Answers counts keys read, by the step that answered.
+	Answers struct {
+		Memory   uint64 `json:"memory"`
+		Redis    uint64 `json:"redis"`
+		Filter   uint64 `json:"filter"`
+		Database uint64 `json:"database"`
+	} `json:"answers"`
+	// Lookups counts the batches looked up in Redis, and LookupKeys the keys in them.
+	Lookups    uint64 `json:"lookups"`
+	LookupKeys uint64 `json:"lookup_keys"`
+	// Joined counts the reads that shared a load that another had begun.
+	Joined uint64 `json:"joined"`
+	// LockWaits counts the keys that waited for a lock's holder, and LockErrors the batches that went on
+	// without the lock service.
+	LockWaits  uint64 `json:"lock_waits"`
+	LockErrors uint64 `json:"lock_errors"`
+	// Queries counts the calls of Load, QueryKeys the keys asked of it, Rows the rows that it returned, and
+	// LoadErrors its failures.
+	Queries    uint64 `json:"queries"`
+	QueryKeys  uint64 `json:"query_keys"`
+	Rows       uint64 `json:"rows"`
+	LoadErrors uint64 `json:"load_errors"`
+	// Refreshed counts the keys renewed in the background, from the database or from a peer's entry.
+	Refreshed uint64 `json:"refreshed"`
+	// Shed counts the refusals to queue for the database.
+	Shed uint64 `json:"shed"`
+	// FalsePositives counts the reads that the filter let through and that found no row.
+	FalsePositives uint64 `json:"false_positives"`
+
+	// Queued is how many keys are waiting for a turn at the database.
+	Queued int `json:"queued"`
+	// MemoryEntries is about how many entries are in memory.
+	MemoryEntries int `json:"memory_entries"`
+	// Bypassed says that nothing is being cached, because the triggers are missing or the log is backlogged.
+	Bypassed bool `json:"bypassed"`
+	// Filter is zero when there is none.
+	Filter FilterStats `json:"filter"`
+}
+
+type counters struct {
+	answers                              [FromDatabase + 1]atomic.Uint64
+	lookups, lookupKeys                  atomic.Uint64
+	joined, lockWaits, lockErrors        atomic.Uint64
+	queries, queryKeys, rows, loadErrors atomic.Uint64
+	refreshed, shed, falsePositives      atomic.Uint64
+}
+
+// Stats reports from memory, without any I/O.
+func (c *Cache[K, V]) Stats() Stats {
+	n := &c.counters
+	stats := Stats{
+		Lookups: n.lookups.Load(), LookupKeys: n.lookupKeys.Load(),
+		Joined: n.joined.Load(), LockWaits: n.lockWaits.Load(), LockErrors: n.lockErrors.Load(),
+		Queries: n.queries.Load(), QueryKeys: n.queryKeys.Load(), Rows: n.rows.Load(), LoadErrors: n.loadErrors.Load(),
+		Refreshed: n.refreshed.Load(), Shed: n.shed.Load(), FalsePositives: n.falsePositives.Load(),
+		Bypassed: c.topic.Bypassed(),
+	}
+	stats.Answers.Memory, stats.Answers.Redis = n.answers[FromMemory].Load(), n.answers[FromRedis].Load()
+	stats.Answers.Filter, stats.Answers.Database = n.answers[FromFilter].Load(), n.answers[FromDatabase].Load()
+	stats.Queued, _ = c.loads.Backlog()
+	if c.memory != nil {
+		stats.MemoryEntries = c.memory.EstimatedSize()
+	}
+	if c.filter != nil {
+		stats.Filter = c.filter.Stats()
+	}
+	return stats
+}
