@@ -124,11 +124,12 @@ func (c *Cache[K, V]) Steps() []string {
 		on   bool
 	}{
 		{"memory", c.memory != nil},
-		{"redis", c.redis != nil},
-		{"filter", c.filter != nil},
-		{"mutex", true},
-		{"lock", !unlocked},
-		{"database", true},
+		{"Redis lookup", c.redis != nil},
+		{"Bloom check", c.filter != nil},
+		{"local mutex", true},
+		{"distributed lock", !unlocked},
+		{"database load", true},
+		{"write back", c.memory != nil || c.redis != nil},
 	} {
 		if step.on {
 			names = append(names, step.name)
