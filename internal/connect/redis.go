@@ -60,7 +60,7 @@ func Redis(url string) (redis.UniversalClient, error) {
 		return nil, err
 	}
 	if secure {
-		if options.TLSConfig, err = tlsConfig(a.options); err != nil {
+		if options.TLSConfig, err = TLSConfig(a.options); err != nil {
 			return nil, err
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"os"
 )
 
-// tlsConfig reads the tls_ options. Without tls_server_name, each server is checked against the
+// TLSConfig reads the tls_ options of a URL. Without tls_server_name, each server is checked against the
 // address at which it is dialled.
-func tlsConfig(options url.Values) (*tls.Config, error) {
+func TLSConfig(options url.Values) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: options.Get("tls_server_name")}
 	if options.Has("tls_ca") {
 		authorities, err := os.ReadFile(options.Get("tls_ca"))

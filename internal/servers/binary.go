@@ -13,7 +13,7 @@ var ErrNotInstalled = errors.New("not installed")
 
 // findBinary looks where the variable points, then where scripts/install.sh puts the package, then
 // on the PATH and where Debian keeps servers.
-func findBinary(variable, pkg, name string) (string, error) {
+func findBinary(variable, pkg string, names ...string) (string, error) {
 	if chosen := os.Getenv(variable); chosen != "" {
 		path, err := exec.LookPath(chosen)
 		if err != nil {
@@ -22,10 +22,12 @@ func findBinary(variable, pkg, name string) (string, error) {
 		return path, nil
 	}
 	cache, _ := os.UserCacheDir()
-	for _, place := range []string{filepath.Join(cache, "personsvc", pkg, "bin", name), name, "/usr/sbin/" + name} {
-		if path, err := exec.LookPath(place); err == nil {
-			return path, nil
+	for _, dir := range []string{filepath.Join(cache, "personsvc", pkg, "bin"), "", "/usr/sbin"} {
+		for _, name := range names {
+			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+				return path, nil
+			}
 		}
 	}
-	return "", fmt.Errorf("%s is %w", name, ErrNotInstalled)
+	return "", fmt.Errorf("%s is %w", names[0], ErrNotInstalled)
 }

@@ -37,7 +37,7 @@ func (o MySQLOptions) Flags() []string {
 // StartMySQL starts an empty MySQL, or MariaDB if that is what mysqld turns out to be. Its root
 // account has no password. TEST_MYSQLD chooses the binary.
 func StartMySQL(o MySQLOptions) (*Process, error) {
-	mysqld, err := findBinary("TEST_MYSQLD", "mysql", "mysqld")
+	mysqld, err := findBinary("TEST_MYSQLD", "mysql", "mysqld", "mariadbd")
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/testcontainers/testcontainers-go"
 	tcmysql "github.com/testcontainers/testcontainers-go/modules/mysql"
 	tcredis "github.com/testcontainers/testcontainers-go/modules/redis"
+	"github.com/testcontainers/testcontainers-go/wait"
 
 	"github.com/personsvc/personsvc/internal/servers"
 )
@@ -48,6 +49,8 @@ func (c *container) Close() {
 func startMySQLContainer() (*container, error) {
 	return startContainer(tcmysql.Run, cmp.Or(os.Getenv("TEST_MYSQL_IMAGE"), "mysql:8.4"), "3306/tcp",
 		tcmysql.WithUsername("root"), tcmysql.WithPassword(""),
+		// The module waits for the name of Oracle's build, which would rule out every other image.
+		testcontainers.WithWaitStrategyAndDeadline(containerTimeout, wait.ForLog("port: 3306 ").WithStartupTimeout(containerTimeout)),
 		testcontainers.WithCmdArgs(servers.MySQLOptions{}.Flags()...))
 }
 

@@ -1,0 +1,64 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+TOOLS = $(shell scripts/install.sh --dir)
+RELEASE = personsvc_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
+SUITE = $(shell go list ./... | grep -v /internal/faults)
+GO_TEST = TEST_NO_SKIP=1 go test -count=1 $(TESTFLAGS)
+
+.PHONY: help run test test-suite test-faults test-bench lint docs release image up down
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+run: ## Serve from SQLite; ARGS adds flags
+	go run . $(ARGS)
+
+test: test-suite test-faults test-bench ## Run every test on real servers, installing what is missing; TESTFLAGS=-race adds flags
+
+test-suite: ## Run the tests other than the fault tests
+	@scripts/install.sh mysql redis zookeeper chromium
+	@$(GO_TEST) -parallel 4 $(SUITE)
+
+test-faults: ## Run the short form of each fault test
+	@scripts/install.sh mysql redis
+	@$(GO_TEST) -timeout 20m ./internal/faults/...
+
+test-bench: ## Test the benchmark module
+	@scripts/install.sh mysql redis wrk
+	@cd bench && $(GO_TEST) ./...
+
+lint: ## Check formatting, and run go vet and golangci-lint on both modules
+	@scripts/install.sh lint
+	@! gofmt -l . | grep .
+	go vet ./... && $(TOOLS)/lint/bin/golangci-lint run
+	cd bench && go vet ./... && $(TOOLS)/lint/bin/golangci-lint run
+
+docs: ## Generate the OpenAPI files from the handlers' comments
+	go run github.com/swaggo/swag/cmd/swag@v1.16.6 init --quiet --generalInfo api.go --dir api,model,service,cachex \
+		--exclude api/dashboard --output docs --outputTypes json,yaml
+
+redis-replicas: ## Run a Redis primary and two replicas, and print the --redis value
+redis-sentinel: ## Run the same under three sentinels
+redis-cluster: ## Run a cluster of three primaries and three replicas
+redis-replicas redis-sentinel redis-cluster:
+	@scripts/install.sh redis
+	@go run ./internal/servers/topology $(@:redis-%=%)
+
+release: ## Build an archive in dist/; VERSION, GOOS and GOARCH choose which
+	rm -rf dist/$(RELEASE)
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$(RELEASE)/ .
+	git ls-files README.md 'LICENSE*' docs ':!*.go' | tar -c -f - -T - | tar -x -f - -C dist/$(RELEASE)
+	tar -c -z -f dist/$(RELEASE).tar.gz -C dist $(RELEASE)
+
+image: ## Build the Docker image
+	docker build --build-arg VERSION=$(VERSION) --tag personsvc .
+
+up: image .env ## Start MySQL, Redis and two instances in Docker; PROFILE=sentinel or cluster
+	@scripts/up.sh $(PROFILE)
+
+down: .env ## Stop what make up started, and delete its data
+	docker compose --profile '*' down --volumes
+
+.env:
+	@umask 077; for name in TOKEN MYSQL_PASSWORD; do \
+		echo $$name=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n'); \
+	done >$@
