@@ -1,0 +1,80 @@
+package api
+
+import (
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/gin-gonic/gin"
+)
+
+// Access says who may do what. With no Token, local callers may do everything,
+// and the server must listen on loopback alone.
+type Access struct {
+	Token       string // may do everything
+	ReadToken   string // may read people and counters
+	PublicReads bool   // anybody may read people by id
+}
+
+// role is what a caller may do. Each includes those before it.
+type role int
+
+const (
+	anybody role = iota
+	readerByID
+	reader
+	writer
+)
+
+func (a *API) allow(needed role) gin.HandlerFunc {
+	return a.handle(func(c *gin.Context) error { return a.authorize(c.Request, needed) })
+}
+
+func (a *API) authorize(r *http.Request, needed role) error {
+	if a.access.Token == "" {
+		return a.refuseOtherSites(r)
+	}
+	if needed == anybody || needed == readerByID && a.access.PublicReads {
+		return nil
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	token = strings.TrimSpace(token)
+	switch {
+	case !strings.EqualFold(scheme, "Bearer") || token == "":
+		return newProblem(http.StatusUnauthorized, `this route needs the header "Authorization: Bearer TOKEN"`)
+	case sameToken(token, a.access.Token):
+		return nil
+	case !sameToken(token, a.access.ReadToken):
+		return newProblem(http.StatusUnauthorized, "the bearer token is wrong")
+	case needed == writer:
+		return newProblem(http.StatusForbidden, "this token may only read")
+	}
+	return nil
+}
+
+// refuseOtherSites keeps out web pages that are open in a local browser. Such a page can
+// send a cross-origin write, or point its own name at 127.0.0.1 and then read as well.
+func (a *API) refuseOtherSites(r *http.Request) error {
+	if !IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
+		return newProblem(http.StatusForbidden, "without --token, the Host header must be localhost or a loopback address")
+	}
+	if a.origins.Check(r) != nil {
+		return newProblem(http.StatusForbidden, "without --token, a page from another origin may not write")
+	}
+	return nil
+}
+
+// IsLoopback reports whether host is sure to mean this machine, without asking DNS.
+func IsLoopback(host string) bool {
+	if strings.EqualFold(host, "localhost") {
+		return true
+	}
+	address, err := netip.ParseAddr(host)
+	return err == nil && address.IsLoopback()
+}
+
+func sameToken(sent, want string) bool {
+	return subtle.ConstantTimeCompare([]byte(sent), []byte(want)) == 1
+}

@@ -1,0 +1,128 @@
+// Package api is the HTTP face of the service: routes, access, decoding and errors.
+package api
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/gin-gonic/gin"
+	"golang.org/x/time/rate"
+
+	"github.com/personsvc/personsvc/api/dashboard"
+	"github.com/personsvc/personsvc/service"
+)
+
+// Metrics measures requests and serves the figures.
+type Metrics interface {
+	Middleware() gin.HandlerFunc
+	Handler() http.Handler
+}
+
+// Config is what an API needs.
+type Config struct {
+	People  *service.People
+	Access  Access
+	Metrics Metrics
+	Logger  *slog.Logger
+}
+
+// API is the service's http.Handler.
+type API struct {
+	http.Handler
+	people  *service.People
+	access  Access
+	origins *http.CrossOriginProtection
+	logger  *slog.Logger
+
+	outageLog       rate.Sometimes // an outage fails every request; one line a second tells of it
+	ready, draining atomic.Bool
+}
+
+// New returns an API that serves at once, and reports ready after SetReady.
+//
+//	@title						personsvc
+//	@version					1
+//	@description				People, read through a cache that protects the database and serves nothing stale.
+//	@description				Errors are application/problem+json (RFC 9457).
+//	@BasePath					/
+//	@accept						json
+//	@produce					json
+//	@securityDefinitions.apikey	Bearer
+//	@in							header
+//	@name						Authorization
+//	@description				Type "Bearer", a space and the token. Needed only if the service runs with --token.
+func New(cfg Config) *API {
+	gin.SetMode(gin.ReleaseMode)
+	router := gin.New()
+	router.HandleMethodNotAllowed = true
+	a := &API{
+		Handler:   router,
+		people:    cfg.People,
+		access:    cfg.Access,
+		origins:   http.NewCrossOriginProtection(),
+		logger:    cfg.Logger,
+		outageLog: rate.Sometimes{Interval: time.Second},
+	}
+	router.Use(cfg.Metrics.Middleware(), a.supervise)
+	a.route(router, cfg.Metrics)
+	return a
+}
+
+func (a *API) route(router *gin.Engine, metrics Metrics) {
+	getOrHead := []string{http.MethodGet, http.MethodHead}
+	open, byID := router.Group("", a.allow(anybody)), router.Group("", a.allow(readerByID))
+	read, write := router.Group("", a.allow(reader)), router.Group("", a.allow(writer))
+
+	byID.Match(getOrHead, "/person/:id", a.handle(a.getPerson))
+	byID.GET("/person", a.handle(a.getPeople)) // a listing asks for more; see listPeople
+	write.POST("/person", a.handle(a.createPerson))
+	write.PUT("/person/:id", a.handle(a.replacePerson))
+	write.PATCH("/person/:id", a.handle(a.patchPerson))
+	write.DELETE("/person/:id", a.handle(a.deletePerson))
+
+	read.GET("/person-filter", a.handle(a.getFilter))
+	write.POST("/person-filter", a.handle(a.rebuildFilter))
+	read.GET("/cache", a.getCache)
+	write.DELETE("/cache", a.handle(a.evictAll))
+	write.DELETE("/cache/person/:id", a.handle(a.evictPerson))
+
+	read.GET("/metrics", serveMetrics(metrics))
+	open.Match(getOrHead, "/healthz", live)
+	open.Match(getOrHead, "/readyz", a.handle(a.readiness))
+	open.GET("/swagger/*file", swagger())
+	dashboard.Register(open)
+
+	router.NoRoute(a.refuse(http.StatusNotFound, "there is no such route; /swagger/index.html lists them"))
+	router.NoMethod(a.refuse(http.StatusMethodNotAllowed, "this route takes only the methods in the Allow header"))
+}
+
+// supervise wraps every request: it turns a panic into a 500 and, while draining,
+// sends clients away from their kept-alive connections.
+func (a *API) supervise(c *gin.Context) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.fail(c, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+		}
+	}()
+	if a.draining.Load() {
+		c.Header("Connection", "close")
+	}
+	c.Next()
+}
+
+// handle lets a handler return its error.
+func (a *API) handle(handler func(*gin.Context) error) gin.HandlerFunc {
+	return func(c *gin.Context) {
+		if err := handler(c); err != nil {
+			a.fail(c, err)
+		}
+	}
+}
+
+func (a *API) refuse(status int, detail string) gin.HandlerFunc {
+	return func(c *gin.Context) { a.fail(c, newProblem(status, detail)) }
+}

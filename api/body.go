@@ -1,0 +1,146 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gin-gonic/gin"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/personsvc/personsvc/model"
+)
+
+const maxBodyBytes = 64 << 10
+
+// readPatch decodes a request's body. The body may repeat the id in the path, so that a person
+// who was read can be sent back; id is 0 for a new person. Content-Type is not consulted,
+// as "curl -d" calls everything a form.
+func readPatch(c *gin.Context, id int64) (model.Patch, error) {
+	body, err := readBody(c)
+	if err != nil {
+		return model.Patch{}, err
+	}
+	return decodePatch(body, id)
+}
+
+func readBody(c *gin.Context) ([]byte, error) {
+	if c.Request.ContentLength > maxBodyBytes {
+		return nil, tooLarge(c)
+	}
+	body, err := io.ReadAll(io.LimitReader(c.Request.Body, maxBodyBytes+1))
+	switch {
+	case len(body) > maxBodyBytes:
+		return nil, tooLarge(c)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, newProblem(http.StatusRequestTimeout, "the body took too long to arrive")
+	case err != nil:
+		return nil, model.Invalidf("body", "was cut short")
+	}
+	// Windows tools start a file with a byte order mark, and may save it as UTF-16.
+	body, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), body)
+	if err != nil || !utf8.Valid(body) {
+		return nil, model.Invalidf("body", "is not valid UTF-8; save or send it in that encoding")
+	}
+	return body, nil
+}
+
+func tooLarge(c *gin.Context) error {
+	c.Header("Connection", "close") // or net/http would wait for the rest before answering
+	return newProblem(http.StatusRequestEntityTooLarge, "the body is over the limit of 64 KiB")
+}
+
+// decodePatch walks the object itself, because json.Unmarshal can't tell null from absent,
+// and lets a repeated field overwrite the first.
+func decodePatch(body []byte, id int64) (model.Patch, error) {
+	var patch model.Patch
+	if err := json.Unmarshal(body, new(json.RawMessage)); err != nil {
+		return patch, model.Invalidf("body", "is not valid JSON: %v", err)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	if first, _ := decoder.Token(); first != json.Delim('{') {
+		return patch, model.Invalidf("body", `must be one JSON object, such as {"name":"Li Lei"}`)
+	}
+	for decoder.More() {
+		token, _ := decoder.Token() // the syntax is known to be good
+		key, _ := token.(string)
+		var value json.RawMessage
+		_ = decoder.Decode(&value)
+
+		var err error
+		switch field := strings.ToLower(key); field {
+		case "name":
+			err = decodeField(&patch.Name, field, value, decodeText)
+		case "age":
+			err = decodeField(&patch.Age, field, value, decodeWholeNumber)
+		case "gender":
+			err = decodeField(&patch.Gender, field, value, decodeText)
+		case "id":
+			err = checkID(value, id)
+		default:
+			err = unknown(key, "field; a person has name, age and gender")
+		}
+		if err != nil {
+			return patch, err
+		}
+	}
+	return patch, nil
+}
+
+func decodeField[T comparable](field *model.Field[T], name string, raw []byte, decode func([]byte) (T, error)) error {
+	if field.Set {
+		return model.Invalidf(name, "is given more than once")
+	}
+	field.Set = true
+	if string(raw) == "null" {
+		return nil
+	}
+	value, err := decode(raw)
+	if err != nil {
+		return model.Invalidf(name, "%v", err)
+	}
+	field.Value = &value
+	return nil
+}
+
+func decodeText(raw []byte) (string, error) {
+	var text string
+	if json.Unmarshal(raw, &text) != nil {
+		return "", errors.New("must be a string")
+	}
+	// encoding/json quietly turns half a surrogate pair into U+FFFD.
+	if found := strings.Count(text, "\uFFFD"); found > 0 &&
+		found > bytes.Count(raw, []byte("\uFFFD"))+bytes.Count(bytes.ToLower(raw), []byte(`\ufffd`)) {
+		return "", errors.New(`has a \u escape that is half of a surrogate pair`)
+	}
+	return text, nil
+}
+
+// decodeWholeNumber takes 30.0 too, which is how spreadsheets and data frames write 30.
+func decodeWholeNumber(raw []byte) (int, error) {
+	var number float64
+	if json.Unmarshal(raw, &number) != nil || number != math.Trunc(number) {
+		return 0, errors.New("must be a whole number, without quotes")
+	}
+	return int(max(math.MinInt32, min(number, math.MaxInt32))), nil // still out of range for Validate
+}
+
+func checkID(raw []byte, id int64) error {
+	switch {
+	case string(raw) == "null":
+		return nil
+	case id == 0:
+		return model.Invalidf("id", "is chosen by the service; leave it out")
+	case string(raw) != strconv.FormatInt(id, 10):
+		return model.Invalidf("id", "can't be changed; leave it out, or send the number %d as in the path", id)
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+	swaggerfiles "github.com/swaggo/files"
+	ginswagger "github.com/swaggo/gin-swagger"
+
+	"github.com/personsvc/personsvc/docs"
+	"github.com/personsvc/personsvc/model"
+)
+
+// swagger serves Swagger UI. The OpenAPI file names no host, so "Try it out" works at any address.
+func swagger() gin.HandlerFunc {
+	// The page gets a file handler of its own: it sets that handler's prefix from its first request.
+	page := ginswagger.WrapHandler(swaggerfiles.NewHandler(), ginswagger.DefaultModelsExpandDepth(0))
+	assets := swaggerfiles.NewHandler()
+	assets.Prefix = "/swagger/"
+	return func(c *gin.Context) {
+		switch c.Param("file") {
+		case "/":
+			c.Redirect(http.StatusFound, "index.html")
+		case "/index.html":
+			page(c)
+		case "/doc.json":
+			send(c, http.StatusOK, jsonType, docs.OpenAPI)
+		default:
+			assets.ServeHTTP(c.Writer, c.Request)
+		}
+	}
+}
+
+// The types below describe, for the OpenAPI file, bodies that are read or built by hand.
+
+//nolint:unused // read by swag
+type personSchema struct {
+	Name   string  `json:"name" example:"Li Lei" validate:"required" minLength:"1" maxLength:"255"`
+	Age    *int    `json:"age" example:"30" minimum:"0" maximum:"150" extensions:"x-nullable"`
+	Gender *string `json:"gender" example:"male" maxLength:"32" extensions:"x-nullable"`
+} // @name PersonInput
+
+//nolint:unused // read by swag
+type patchSchema struct {
+	Name   string  `json:"name" example:"Li Lei" minLength:"1" maxLength:"255"`
+	Age    *int    `json:"age" example:"31" minimum:"0" maximum:"150" extensions:"x-nullable"`
+	Gender *string `json:"gender" example:"male" maxLength:"32" extensions:"x-nullable"`
+} // @name PersonPatch
+
+//nolint:unused // read by swag
+type peopleSchema struct {
+	People []model.Person `json:"people" validate:"required"`
+	// Missing comes with "ids": those that no person has.
+	Missing []int64 `json:"missing"`
+	// Next comes with a listing: the "after" of the next page, or null on the last one.
+	Next *int64 `json:"next" format:"int64" extensions:"x-nullable"`
+} // @name People

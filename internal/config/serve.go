@@ -1,0 +1,111 @@
+package config
+
+import (
+	"errors"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/personsvc/personsvc/api"
+)
+
+// Address is where an instance listens.
+type Address struct {
+	Listen string `default:"127.0.0.1:8080" help:"The address to serve on. Port 0 picks a free one."`
+}
+
+// Serve is the settings of "personsvc serve".
+type Serve struct {
+	Address
+	ReadTimeout time.Duration  `default:"10s" help:"How long a request may take to arrive."`
+	DrainDelay  *time.Duration `placeholder:"5s" help:"How long /readyz fails, while requests are still served, before a shutdown. The default is 5s, or 0 on loopback."`
+
+	Storage            `group:"Database"`
+	DBConcurrency      int           `group:"Database" default:"4" help:"Most cache loads in flight."`
+	DBWriteConcurrency int           `group:"Database" default:"16" help:"Most writes in flight."`
+	DBTimeout          time.Duration `group:"Database" default:"3s" help:"How long the database may work on one load, listing or write."`
+
+	Redis     Secret `group:"Redis" placeholder:"URL" help:"redis://, rediss://, redis+sentinel://h1:p,h2:p/master or redis+cluster://h1:p,h2:p. The default is no Redis."`
+	KeyPrefix string `group:"Redis" placeholder:"TEXT" help:"Starts every key, for deployments that share a Redis."`
+	Lock      Secret `group:"Redis" default:"redis" help:"redis, a comma list of redis:// URLs, zookeeper://h1:p,h2:p, mysql or none."`
+
+	TTL             time.Duration `group:"Cache" default:"10m" help:"An entry lives between ttl and ttl x (1 + jitter)."`
+	TTLJitter       float64       `group:"Cache" default:"0.33" help:"From 0 to 1."`
+	NullTTL         time.Duration `group:"Cache" default:"20s" help:"How long an absent id is remembered. 0 turns null markers off."`
+	MemoryEntries   int           `group:"Cache" default:"100000" help:"Most people held in memory. 0 turns the memory tier off."`
+	FilterCapacity  int           `group:"Cache" default:"10000000" help:"The number of ids that the Bloom filter is sized for. 0 turns it off."`
+	FilterErrorRate float64       `group:"Cache" default:"0.03" help:"The share of absent ids that a full filter lets through."`
+	Freshness       time.Duration `group:"Cache" default:"500ms" help:"The window within which a plain SQL change shows."`
+	OutageGrace     time.Duration `group:"Cache" default:"5m" help:"How long Redis may stand witness for the database. 0 is never."`
+	Warm            bool          `group:"Cache" help:"Load every row before reporting ready, then keep renewing them."`
+
+	Token       Secret `group:"Access" placeholder:"TOKEN" help:"The bearer token that may do everything. Needed unless --listen is on loopback."`
+	ReadToken   Secret `group:"Access" placeholder:"TOKEN" help:"A bearer token that may read people and counters."`
+	PublicReads bool   `group:"Access" help:"Let anybody read people by id."`
+}
+
+// Drain returns --drain-delay or its default. On loopback there is seldom a load balancer to wait for.
+func (s Serve) Drain() time.Duration {
+	switch {
+	case s.DrainDelay != nil:
+		return *s.DrainDelay
+	case s.onLoopback():
+		return 0
+	}
+	return 5 * time.Second
+}
+
+func (a Address) onLoopback() bool {
+	host, _, _ := net.SplitHostPort(a.Listen)
+	return api.IsLoopback(host)
+}
+
+func (a Address) wellFormed() bool {
+	_, port, _ := net.SplitHostPort(a.Listen)
+	_, err := strconv.ParseUint(port, 10, 16)
+	return err == nil
+}
+
+// check returns the first rule that the settings break.
+func (s Serve) check() error {
+	for _, rule := range []struct {
+		holds     bool
+		otherwise string
+	}{
+		{s.wellFormed(), "--listen: must be HOST:PORT, such as 127.0.0.1:8080"},
+		{s.onLoopback() || s.Token != "", "--token: is needed when --listen is not on loopback, or anybody could change people"},
+		{s.onLoopback() || s.Database != "", "--database: must be given when --listen is not on loopback"},
+		{s.ReadTimeout > 0, "--read-timeout: must be more than 0"},
+		{s.Drain() >= 0, "--drain-delay: can't be negative"},
+
+		{s.DBConcurrency >= 1, "--db-concurrency: must be 1 or more"},
+		{s.DBWriteConcurrency >= 1, "--db-write-concurrency: must be 1 or more"},
+		{s.DBTimeout >= time.Millisecond, "--db-timeout: must be 1ms or more"},
+
+		{s.TTL > 0, "--ttl: must be more than 0"},
+		{s.TTLJitter >= 0 && s.TTLJitter <= 1, "--ttl-jitter: must be from 0 to 1"},
+		{s.NullTTL >= 0, "--null-ttl: can't be negative"},
+		{s.MemoryEntries >= 0, "--memory-entries: can't be negative"},
+		{s.FilterCapacity >= 0, "--filter-capacity: can't be negative"},
+		{s.FilterErrorRate > 0 && s.FilterErrorRate < 1, "--filter-error-rate: must be between 0 and 1, such as 0.03"},
+		{s.Freshness > 0, "--freshness: must be more than 0"},
+		{s.OutageGrace >= 0, "--outage-grace: can't be negative"},
+
+		{fitsHeader(s.Token), "--token: may hold only visible ASCII characters"},
+		{fitsHeader(s.ReadToken), "--read-token: may hold only visible ASCII characters"},
+		{s.ReadToken == "" || s.Token != "", "--read-token: needs --token, without which local callers may do everything"},
+		{s.ReadToken == "" || s.ReadToken != s.Token, "--read-token: must differ from --token"},
+		{!s.PublicReads || s.Token != "", "--public-reads: needs --token, without which local callers may do everything"},
+	} {
+		if !rule.holds {
+			return errors.New(rule.otherwise)
+		}
+	}
+	_, err := s.Source()
+	return err
+}
+
+func fitsHeader(token Secret) bool {
+	return !strings.ContainsFunc(string(token), func(r rune) bool { return r <= ' ' || r > '~' })
+}

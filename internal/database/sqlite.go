@@ -1,0 +1,63 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+	"time"
+
+	sqlite "github.com/glebarez/go-sqlite"
+	sqlitelib "modernc.org/sqlite/lib"
+
+	"github.com/personsvc/personsvc/cachex"
+)
+
+type sqliteSource struct{ path string }
+
+func parseSQLite(path string) (Source, error) {
+	path = strings.TrimPrefix(path, "//")
+	switch {
+	case path == "" || path == ":memory:":
+		return nil, errors.New("SQLite needs a file that all connections share, as in sqlite:person.db")
+	case strings.Contains(path, "?"):
+		return nil, errors.New("sqlite:PATH takes no parameters")
+	}
+	return sqliteSource{path: path}, nil
+}
+
+func (sqliteSource) Dialect() cachex.Dialect { return cachex.SQLite }
+
+func (s sqliteSource) String() string { return "sqlite:" + s.path }
+
+func (s sqliteSource) open(pool Pool, _ *slog.Logger) (*sql.DB, error) {
+	params := url.Values{"_pragma": {
+		fmt.Sprintf("busy_timeout(%d)", pool.LockWait.Milliseconds()),
+		"journal_mode(WAL)", // readers go on while somebody holds the write lock
+		"foreign_keys(1)",
+	}}
+	if pool.Writes {
+		// A transaction that reads first would fail at once, not wait, if another wrote meanwhile.
+		params.Set("_txlock", "immediate")
+	}
+	return sql.Open("sqlite", s.path+"?"+params.Encode())
+}
+
+// ping tries again while the file is busy: of several programs that switch
+// a new file to WAL at once, some are refused without the busy timeout.
+func (sqliteSource) ping(ctx context.Context, db *sql.DB) error {
+	for {
+		err := db.PingContext(ctx)
+		if refusal, ok := errors.AsType[*sqlite.Error](err); !ok || refusal.Code()&0xff != sqlitelib.SQLITE_BUSY {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package repository
+
+import (
+	"database/sql/driver"
+	"errors"
+	"net"
+	"regexp"
+	"strings"
+
+	sqlite "github.com/glebarez/go-sqlite"
+	"github.com/go-sql-driver/mysql"
+	sqlitelib "modernc.org/sqlite/lib"
+
+	"github.com/personsvc/personsvc/model"
+)
+
+// What an adopted table, with columns and rules of its own, may say to a valid person.
+const (
+	tooLong    = "is too long for the table's column"
+	outOfRange = "is out of range for the table's column"
+	unfit      = "has characters or a value that the table's column can't hold"
+	notNull    = "must have a value in this table"
+	duplicate  = "another person already has this value, and the table wants it unique"
+	referenced = "a foreign key of the table forbids this change"
+	checked    = "a rule of the table forbids this change"
+)
+
+var (
+	errNoGeneratedID = &model.Error{Code: model.Conflict, Field: "id", Message: "the table doesn't generate ids"}
+
+	// The column's name ends the message, after any text that the caller sent.
+	mysqlColumn  = regexp.MustCompile("(?is)^.*(?:column|field) (?:`[^`]*`\\.)*['`](\\w+)['`]")
+	sqliteColumn = regexp.MustCompile(`failed: \w+\.(\w+)`)
+)
+
+// explain turns the error of a write into a model.Error.
+func explain(err error) error {
+	if err == nil || model.CodeOf(err) != model.Internal {
+		return err
+	}
+	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return explainMySQL(refusal)
+	}
+	if refusal, ok := errors.AsType[*sqlite.Error](err); ok {
+		return explainSQLite(refusal)
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" || errors.Is(err, driver.ErrBadConn) {
+		return model.UnavailableBecause(err) // nothing was sent, or the server is read-only
+	}
+	return &model.Error{
+		Code:    model.Unavailable,
+		Message: "the database didn't answer, so the change may or may not be saved; check before repeating it",
+		Cause:   err,
+	}
+}
+
+func explainMySQL(err *mysql.MySQLError) error {
+	switch err.Number {
+	case 1406: // ER_DATA_TOO_LONG
+		return badColumn(err, mysqlColumn, tooLong)
+	case 1264: // ER_WARN_DATA_OUT_OF_RANGE
+		return badColumn(err, mysqlColumn, outOfRange)
+	case 1265, 1292, 1366: // WARN_DATA_TRUNCATED, ER_TRUNCATED_WRONG_VALUE, ER_TRUNCATED_WRONG_VALUE_FOR_FIELD
+		return badColumn(err, mysqlColumn, unfit)
+	case 1048, 1364: // ER_BAD_NULL_ERROR, ER_NO_DEFAULT_FOR_FIELD
+		return badColumn(err, mysqlColumn, notNull)
+	case 1062: // ER_DUP_ENTRY
+		return conflict(err, duplicate)
+	case 1451, 1452: // ER_ROW_IS_REFERENCED_2, ER_NO_REFERENCED_ROW_2
+		return conflict(err, referenced)
+	case 1644, 3819, 4025: // ER_SIGNAL_EXCEPTION, and a failed CHECK on MySQL and on MariaDB
+		return conflict(err, checked)
+	}
+	return model.UnavailableBecause(err)
+}
+
+func explainSQLite(err *sqlite.Error) error {
+	switch err.Code() {
+	case sqlitelib.SQLITE_CONSTRAINT_NOTNULL:
+		return badColumn(err, sqliteColumn, notNull)
+	case sqlitelib.SQLITE_CONSTRAINT_UNIQUE, sqlitelib.SQLITE_CONSTRAINT_PRIMARYKEY:
+		return conflict(err, duplicate)
+	case sqlitelib.SQLITE_CONSTRAINT_FOREIGNKEY:
+		return conflict(err, referenced)
+	case sqlitelib.SQLITE_CONSTRAINT_CHECK, sqlitelib.SQLITE_CONSTRAINT_TRIGGER, sqlitelib.SQLITE_CONSTRAINT_DATATYPE:
+		return conflict(err, checked)
+	}
+	return model.UnavailableBecause(err)
+}
+
+func badColumn(err error, pattern *regexp.Regexp, reason string) error {
+	match := pattern.FindStringSubmatch(err.Error())
+	if match == nil {
+		return conflict(err, "a value "+reason)
+	}
+	switch column := strings.ToLower(match[1]); column {
+	case "name", "age", "gender":
+		return model.Invalidf(column, "%s", reason)
+	default: // no other input would help
+		return conflict(err, column+" "+reason+", and this service doesn't set it")
+	}
+}
+
+func conflict(cause error, message string) error {
+	return &model.Error{Code: model.Conflict, Message: message, Cause: cause}
+}

@@ -1,0 +1,43 @@
+package repository
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+
+	"gorm.io/gorm"
+)
+
+// Large, because the triggers note only the first rows of a statement and then log one reset;
+// small enough for a max_allowed_packet of 4 MiB.
+const samplesPerStatement = 50_000
+
+// Seed adds count sample people, and reports how many each statement added.
+func Seed(ctx context.Context, db *gorm.DB, count int, progress func(added int)) error {
+	for done := 0; done < count; {
+		batch := min(count-done, samplesPerStatement)
+		if err := db.WithContext(ctx).Exec(insertSamples(batch)).Error; err != nil {
+			return fmt.Errorf("after adding %d people: %w", done, err)
+		}
+		done += batch
+		progress(batch)
+	}
+	return nil
+}
+
+// insertSamples writes the values into the statement: all are constants from here,
+// and no driver binds this many parameters.
+func insertSamples(count int) string {
+	given := []struct{ name, gender string }{
+		{"Lei", "male"}, {"Meimei", "female"}, {"Amara", "female"}, {"Mateo", "male"}, {"Priya", "female"},
+		{"Omar", "male"}, {"Ingrid", "female"}, {"Kenji", "male"}, {"Sofia", "female"}, {"Tunde", "male"},
+	}
+	family := []string{"Li", "Han", "Okafor", "Garcia", "Patel", "Haddad", "Berg", "Sato", "Rossi", "Novak", "Kim", "Silva"}
+
+	statement := []byte("INSERT INTO " + table + " (name, age, gender) VALUES ")
+	for range count {
+		person := given[rand.N(len(given))]
+		statement = fmt.Appendf(statement, "('%s %s',%d,'%s'),", person.name, family[rand.N(len(family))], 18+rand.N(70), person.gender)
+	}
+	return string(statement[:len(statement)-1])
+}

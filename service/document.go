@@ -1,0 +1,56 @@
+package service
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/personsvc/personsvc/model"
+)
+
+// documentVersion must go up whenever a person's JSON changes shape,
+// so that a rolling deploy never serves the other version's entries.
+const documentVersion = 1
+
+// Document is a person, ready to send. It is what the cache holds, so that a hit
+// encodes nothing. Documents are shared: never change one, or what its methods return.
+type Document struct {
+	json []byte
+	etag [1]string
+}
+
+// Render returns the document of a person.
+func Render(person model.Person) *Document {
+	body, _ := json.Marshal(person) // numbers and strings always encode
+	return newDocument(body)
+}
+
+func newDocument(body []byte) *Document {
+	etag := append(make([]byte, 0, 18), '"')
+	etag = append(strconv.AppendUint(etag, xxhash.Sum64(body), 16), '"')
+	return &Document{json: body, etag: [1]string{string(etag)}}
+}
+
+// JSON returns the person as JSON.
+func (d *Document) JSON() []byte { return d.json }
+
+// ETag returns a quoted, strong entity tag, which is the same on every instance.
+func (d *Document) ETag() string { return d.etag[0] }
+
+// ETagHeader returns ETag in the form that http.Header holds, without allocating.
+func (d *Document) ETagHeader() []string { return d.etag[:] }
+
+// documentCodec passes the JSON through, which keeps a Redis value readable.
+type documentCodec struct{}
+
+func (documentCodec) Marshal(d *Document) ([]byte, error) { return d.json, nil }
+
+func (documentCodec) Unmarshal(body []byte) (*Document, error) {
+	if !bytes.HasPrefix(body, []byte(`{"id":`)) || !json.Valid(body) {
+		return nil, errors.New("not a person")
+	}
+	return newDocument(body), nil
+}
