@@ -1,0 +1,85 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/personsvc/personsvc/cachex"
+)
+
+// scrape turns the cache's counters into the samples of one scrape.
+type scrape chan<- prometheus.Metric
+
+func (s scrape) reads(c cachex.Stats) {
+	answers := describe("answers_total", "Ids answered, by the step that answered.", "step")
+	for step, n := range map[cachex.Step]uint64{
+		cachex.FromMemory:   c.Answers.Memory,
+		cachex.FromRedis:    c.Answers.Redis,
+		cachex.FromFilter:   c.Answers.Filter,
+		cachex.FromDatabase: c.Answers.Database,
+	} {
+		s <- prometheus.MustNewConstMetric(answers, prometheus.CounterValue, float64(n), step.String())
+	}
+
+	batches := describe("batch_keys", "Keys in each Redis lookup or database query.", "step")
+	s <- prometheus.MustNewConstSummary(batches, c.Lookups, float64(c.LookupKeys), nil, cachex.FromRedis.String())
+	s <- prometheus.MustNewConstSummary(batches, c.Queries, float64(c.QueryKeys), nil, cachex.FromDatabase.String())
+
+	s.counter("database_queries_total", "Queries that the cache sent to load people.", c.Queries)
+	s.counter("database_rows_total", "Rows that those queries returned.", c.Rows)
+	s.counter("database_errors_total", "Loads that failed.", c.LoadErrors)
+	s.counter("joined_reads_total", "Reads that shared another read's load.", c.Joined)
+	s.counter("lock_waits_total", "Keys that waited for the holder of their lock.", c.LockWaits)
+	s.counter("lock_errors_total", "Batches that went on without the lock service.", c.LockErrors)
+	s.counter("refreshed_keys_total", "Keys renewed in the background.", c.Refreshed)
+	s.counter("shed_reads_total", "Reads refused because the queue for the database was too long.", c.Shed)
+	s.gauge("queued_keys", "Keys waiting for a load.", float64(c.Queued))
+	s.gauge("memory_entries", "Entries in the memory tier.", float64(c.MemoryEntries))
+	s.gauge("cache_bypassed", "1 while nothing is cached: the triggers are missing, or the log is backlogged.", oneIf(c.Bypassed))
+}
+
+func (s scrape) filter(c cachex.Stats) {
+	s.counter("filter_false_positives_total", "Absent ids that the filter let through.", c.FalsePositives)
+	s.gauge("filter_ready", "1 once the filter is seeded.", oneIf(c.Filter.Ready))
+	s.gauge("filter_ids", "Ids in the filter.", float64(c.Filter.Count))
+	s.gauge("filter_capacity_ids", "Ids that the filter is sized for.", float64(c.Filter.Capacity))
+	s.gauge("filter_fill_ratio", "Share of the filter's bits that are set.", c.Filter.Fill)
+	s.gauge("filter_error_ratio", "Estimated share of absent ids that the filter lets through.", c.Filter.ErrorRate)
+}
+
+func (s scrape) log(l cachex.LogStatus) {
+	s.counter("log_polls_total", "Polls of the change log.", l.Polls)
+	s.gauge("log_lag_seconds", "Time since the last good poll began.", l.Lag.Seconds())
+	s.gauge("log_notes", "Notes retained in the change log.", float64(l.Size))
+	s.gauge("log_fresh", "1 while this instance may serve from its cache.", oneIf(l.Fresh))
+	s.gauge("log_witnessed", "1 while Redis stands witness for the database.", oneIf(l.Witnessed))
+	s.gauge("log_isolated", "1 while this instance alone can't stay fresh.", oneIf(l.Isolated))
+	s.gauge("database_up", "1 while the database answers polls.", oneIf(l.DatabaseUp))
+	s.gauge("peers", "Other registered instances.", float64(len(l.Peers)))
+
+	barrier := describe("barrier_duration_seconds", "Time that writes waited until no instance could serve the old value.")
+	s <- prometheus.MustNewConstSummary(barrier, l.Barriers, l.BarrierTime.Seconds(), nil)
+
+	breaker := describe("redis_breaker_open", "1 while a Redis node is skipped.", "node")
+	for node, up := range l.Redis {
+		s <- prometheus.MustNewConstMetric(breaker, prometheus.GaugeValue, oneIf(!up), node)
+	}
+}
+
+func (s scrape) counter(name, help string, value uint64) {
+	s <- prometheus.MustNewConstMetric(describe(name, help), prometheus.CounterValue, float64(value))
+}
+
+func (s scrape) gauge(name, help string, value float64) {
+	s <- prometheus.MustNewConstMetric(describe(name, help), prometheus.GaugeValue, value)
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(prefix+name, help, labels, nil)
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
