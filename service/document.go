@@ -13,7 +13,8 @@ import (
 
 // documentVersion must go up whenever a person's JSON changes shape,
 // so that a rolling deploy never serves the other version's entries.
-const documentVersion = 1
+// From 1 on it shows in the Redis key, as in "Person@1:7".
+const documentVersion = 0
 
 // Document is a person, ready to send. It is what the cache holds, so that a hit
 // encodes nothing. Documents are shared: never change one, or what its methods return.

@@ -12,8 +12,8 @@ import (
 	"github.com/personsvc/personsvc/repository"
 )
 
-// CacheName names the cache in Redis keys and in the triggers' notes.
-const CacheName = "Person"
+// cacheName names the cache in Redis keys. The triggers in package migrations note changes under it.
+const cacheName = "Person"
 
 // CacheConfig is the configuration of the cache of people.
 type CacheConfig = cachex.Config[int64, *Document]
@@ -30,7 +30,7 @@ type People struct {
 // what is cached. LoadTimeout must be set: it is the deadline of writes and listings too.
 func New(ctx context.Context, repo *repository.People, cfg CacheConfig) (*People, error) {
 	people := &People{repo: repo, log: cfg.Log, timeout: cfg.LoadTimeout}
-	cfg.Name, cfg.Version, cfg.Codec = CacheName, documentVersion, documentCodec{}
+	cfg.Name, cfg.Version, cfg.Codec = cacheName, documentVersion, documentCodec{}
 	cfg.Load, cfg.Keys = people.load, repo.AllIDs
 
 	var err error

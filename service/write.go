@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/personsvc/personsvc/model"
 )
@@ -56,7 +57,7 @@ func (p *People) settle(ctx context.Context, outcome error, ids ...int64) error 
 	case err == nil:
 		return outcome
 	case outcome == nil:
-		return errors.Join(model.ErrNotYetVisible, err)
+		return fmt.Errorf("%w: %w", model.ErrNotYetVisible, err)
 	case errors.Is(outcome, model.ErrNotFound), errors.Is(outcome, model.ErrPreconditionFailed):
 		return model.UnavailableBecause(err)
 	}

@@ -38,6 +38,7 @@ func TestABadValueNamesItsFlag(t *testing.T) {
 		"--listen 0.0.0.0:8080 --token t":  "--database",
 		"--database person.db":             "--database",
 		"--ttl 30":                         "--ttl",
+		"--freshness 1ms":                  "--freshness",
 		"--ttl 0":                          "--ttl",
 		"--ttl-jitter NaN":                 "--ttl-jitter",
 		"--null-ttl -1s":                   "--null-ttl",

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"strconv"
@@ -69,6 +70,7 @@ func (a Address) wellFormed() bool {
 
 // check returns the first rule that the settings break.
 func (s Serve) check() error {
+	const tenYears = 10 * 365 * 24 * time.Hour
 	for _, rule := range []struct {
 		holds     bool
 		otherwise string
@@ -79,17 +81,17 @@ func (s Serve) check() error {
 		{s.ReadTimeout > 0, "--read-timeout: must be more than 0"},
 		{s.Drain() >= 0, "--drain-delay: can't be negative"},
 
-		{s.DBConcurrency >= 1, "--db-concurrency: must be 1 or more"},
+		{within(s.DBConcurrency, 1, 10_000), "--db-concurrency: must be from 1 to 10000"},
 		{s.DBWriteConcurrency >= 1, "--db-write-concurrency: must be 1 or more"},
 		{s.DBTimeout >= time.Millisecond, "--db-timeout: must be 1ms or more"},
 
-		{s.TTL > 0, "--ttl: must be more than 0"},
-		{s.TTLJitter >= 0 && s.TTLJitter <= 1, "--ttl-jitter: must be from 0 to 1"},
-		{s.NullTTL >= 0, "--null-ttl: can't be negative"},
+		{within(s.TTL, time.Millisecond, tenYears), "--ttl: must be from 1ms to ten years"},
+		{within(s.TTLJitter, 0, 1), "--ttl-jitter: must be from 0 to 1"},
+		{s.NullTTL == 0 || within(s.NullTTL, time.Millisecond, tenYears), "--null-ttl: must be 0, or from 1ms to ten years"},
 		{s.MemoryEntries >= 0, "--memory-entries: can't be negative"},
-		{s.FilterCapacity >= 0, "--filter-capacity: can't be negative"},
+		{within(int64(s.FilterCapacity), 0, 10_000_000_000), "--filter-capacity: must be from 0 to ten billion"},
 		{s.FilterErrorRate > 0 && s.FilterErrorRate < 1, "--filter-error-rate: must be between 0 and 1, such as 0.03"},
-		{s.Freshness > 0, "--freshness: must be more than 0"},
+		{within(s.Freshness, 10*time.Millisecond, time.Minute), "--freshness: must be from 10ms to 1m"},
 		{s.OutageGrace >= 0, "--outage-grace: can't be negative"},
 
 		{fitsHeader(s.Token), "--token: may hold only visible ASCII characters"},
@@ -105,6 +107,8 @@ func (s Serve) check() error {
 	_, err := s.Source()
 	return err
 }
+
+func within[T cmp.Ordered](value, least, most T) bool { return least <= value && value <= most }
 
 func fitsHeader(token Secret) bool {
 	return !strings.ContainsFunc(string(token), func(r rune) bool { return r <= ' ' || r > '~' })

@@ -51,7 +51,7 @@ func TestParseErrorsHoldNoPassword(t *testing.T) {
 	}
 }
 
-func connect(t *testing.T, url string, pool Pool) (*sql.DB, error) {
+func open(t *testing.T, url string, pool Pool) (*sql.DB, error) {
 	t.Helper()
 	source, err := Parse(url)
 	require.NoError(t, err)
@@ -69,9 +69,9 @@ func TestSessionsIgnoreALaxServersDefaults(t *testing.T) {
 		CREATE USER certified REQUIRE X509; GRANT ALL ON ` + server.Name + `.* TO certified`)
 
 	url, pool := "mysql://certified@"+server.Addr+"/"+server.Name+"?autocommit=0", Pool{Size: 1, LockWait: time.Second}
-	_, err = connect(t, url+"&tls=true", pool)
+	_, err = open(t, url+"&tls=true", pool)
 	require.ErrorContains(t, err, "certificate")
-	db, err := connect(t, fmt.Sprintf("%s&tls_ca=%[2]s&tls_cert=%[2]s&tls_key=%s", url, cert.CertFile, cert.KeyFile), pool)
+	db, err := open(t, fmt.Sprintf("%s&tls_ca=%[2]s&tls_cert=%[2]s&tls_key=%s", url, cert.CertFile, cert.KeyFile), pool)
 	require.NoError(t, err)
 
 	_, err = db.ExecContext(t.Context(), "INSERT INTO t VALUES (?)", "too long")
@@ -94,7 +94,7 @@ func TestSessionsIgnoreALaxServersDefaults(t *testing.T) {
 func TestTheServerEndsAQueryThatRunsTooLong(t *testing.T) {
 	server := testenv.MySQL(t)
 	server.Exec("CREATE TABLE t (n INT); INSERT INTO t VALUES (1), (2)")
-	db, err := connect(t, server.URL, Pool{Size: 1, LockWait: time.Minute, QueryLimit: 100 * time.Millisecond})
+	db, err := open(t, server.URL, Pool{Size: 1, LockWait: time.Minute, QueryLimit: 100 * time.Millisecond})
 	require.NoError(t, err)
 	err = db.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM t WHERE SLEEP(n * 20) = 0").Scan(new(int))
 	require.Error(t, err)

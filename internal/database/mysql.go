@@ -50,7 +50,7 @@ func newMySQL(config *mysql.Config) (Source, error) {
 	if config.DBName == "" {
 		return nil, errors.New("names no database; add /NAME after the host")
 	}
-	if err := loadTLSFiles(config); err != nil {
+	if err := applyTLSOptions(config); err != nil {
 		return nil, err
 	}
 	config.Timeout = cmp.Or(config.Timeout, 5*time.Second)

@@ -1,43 +1,26 @@
 package database
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"fmt"
-	"os"
+	"net/url"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/personsvc/personsvc/internal/connect"
 )
 
-// loadTLSFiles handles tls_ca, tls_cert and tls_key, which the driver can't read from a DSN.
-// Any of them turns TLS on.
-func loadTLSFiles(config *mysql.Config) error {
-	take := func(name string) string {
-		defer delete(config.Params, name)
-		return config.Params[name]
-	}
-	ca, cert, key := take("tls_ca"), take("tls_cert"), take("tls_key")
-	if ca+cert+key == "" {
-		return nil
-	}
-	if config.TLS == nil {
-		config.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
-	}
-	if ca != "" {
-		pem, err := os.ReadFile(ca)
-		if err != nil {
-			return fmt.Errorf("tls_ca: %w", err)
-		}
-		if config.TLS.RootCAs = x509.NewCertPool(); !config.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			return fmt.Errorf("tls_ca: %s holds no PEM certificate", ca)
+// applyTLSOptions handles the tls_ options that --redis has too, and that the driver doesn't know.
+// Any of them turns on TLS that checks the server, whatever the driver's own "tls" says.
+func applyTLSOptions(config *mysql.Config) (err error) {
+	options := url.Values{}
+	for _, name := range []string{"tls_ca", "tls_cert", "tls_key", "tls_server_name"} {
+		if value, given := config.Params[name]; given {
+			options.Set(name, value)
+			delete(config.Params, name)
 		}
 	}
-	if cert+key != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
-		if err != nil {
-			return fmt.Errorf("tls_cert and tls_key: %w", err)
-		}
-		config.TLS.Certificates = []tls.Certificate{pair}
+	if len(options) > 0 {
+		config.TLS, err = connect.TLSConfig(options)
+		config.AllowFallbackToPlaintext = false
 	}
-	return nil
+	return err
 }
