@@ -4,7 +4,7 @@ RELEASE = personsvc_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 SUITE = $(shell go list ./... | grep -v /internal/faults)
 GO_TEST = TEST_NO_SKIP=1 go test -count=1 $(TESTFLAGS)
 
-.PHONY: help run test test-suite test-faults test-bench lint docs release image up down
+.PHONY: help run test test-suite test-faults test-bench bench bench-scale lab lint docs release image up down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -25,6 +25,21 @@ test-faults: ## Run the short form of each fault test
 test-bench: ## Test the benchmark module
 	@scripts/install.sh mysql redis wrk
 	@cd bench && $(GO_TEST) ./...
+
+bench: ## Measure against the peers, in about 6 minutes; ARGS=--help lists the flags
+	@scripts/install.sh mysql redis wrk
+	@go run -C bench ./cmd/bench $(ARGS)
+
+bench-scale: ## Measure at 10 million rows, with a delay, 1,000 connections, ten instances and SQLite
+	@$(MAKE) -s bench ARGS='scale'
+	@$(MAKE) -s bench ARGS='-w hot,cold,put -c personsvc,rueidis --delay 1ms'
+	@$(MAKE) -s bench ARGS='-w hot,cold,put -c personsvc,rueidis --connections 1000'
+	@$(MAKE) -s bench ARGS='-w hot,cold,put -c personsvc,rueidis --instances 10'
+	@$(MAKE) -s bench ARGS='-w hot,cold,put --sqlite'
+
+lab: ## Replay the classic cache failures and draw the charts in docs/, in about 4 minutes
+	@scripts/install.sh mysql redis wrk
+	@go run -C bench ./cmd/lab --charts ../docs $(ARGS)
 
 lint: ## Check formatting, and run go vet and golangci-lint on both modules
 	@scripts/install.sh lint

@@ -1,0 +1,63 @@
+// Command bench measures personsvc against its peers. See docs/performance.md.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/personsvc/personsvc/bench/internal/harness"
+)
+
+func main() {
+	var commands struct {
+		Compare comparison `cmd:"" default:"withargs" help:"Run the workloads against personsvc and its peers."`
+		Scale   scale      `cmd:"" help:"Measure seeding, start-up, memory and idle cost on a large table."`
+		MySQL   keepMySQL  `cmd:"" name:"mysql" help:"Keep a MySQL running, so that later runs reuse its tables."`
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	cli := kong.Parse(&commands, kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{
+		"workloads":  strings.Join(workloadNames(), ","),
+		"contenders": "personsvc,personsvc-single,gin,rueidis,go-zero,sturdyc,no-cache",
+	})
+	err := cli.Run()
+	stop()
+	cli.FatalIfErrorf(err)
+}
+
+// shared are the flags of every command that measures.
+type shared struct {
+	MySQL   string   `name:"mysql" placeholder:"HOST:PORT" help:"Use the server that 'bench mysql' keeps."`
+	Flag    []string `placeholder:"--NAME=VALUE" sep:"none" help:"Give personsvc a flag, as in --flag=--db-concurrency=8. May be repeated."`
+	Profile string   `type:"path" placeholder:"DIR" help:"Save CPU and heap profiles of personsvc in this folder."`
+}
+
+func (s shared) open(ctx context.Context) (*harness.Rig, error) {
+	return harness.Open(ctx, harness.Options{MySQL: s.MySQL, Profiler: s.Profile != ""})
+}
+
+// settings describes personsvc's settings for the head of a report.
+func (s shared) settings() string {
+	if len(s.Flag) == 0 {
+		return "default settings"
+	}
+	return strings.Join(s.Flag, " ")
+}
+
+type keepMySQL struct{}
+
+func (keepMySQL) Run(ctx context.Context) error {
+	server, err := harness.StartMySQL()
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	fmt.Printf("Add --mysql=%s to other runs. Ctrl-C stops the server and removes its data.\n", server.Addr)
+	<-ctx.Done()
+	return nil
+}
