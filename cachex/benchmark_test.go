@@ -1,0 +1,55 @@
+package cachex_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/personsvc/personsvc/cachex"
+)
+
+const hotKeys = 10_000
+
+func hotCache(t testing.TB) *cachex.Cache[int64, int64] {
+	cache, err := cachex.New(t.Context(), cachex.Config[int64, int64]{
+		Name: "Square", Log: sqliteShop(t).openLog(), NoTriggers: true,
+		Load: func(_ context.Context, keys []int64) (map[int64]int64, error) {
+			squares := map[int64]int64{}
+			for _, key := range keys {
+				squares[key] = key * key
+			}
+			return squares, nil
+		},
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = cache.Close() })
+	for range 2 {
+		_, err = cache.GetMany(t.Context(), span(0, hotKeys-1))
+		require.NoError(t, err)
+	}
+	return cache
+}
+
+func TestAMemoryHitDoesNotAllocate(t *testing.T) {
+	cache, ctx := hotCache(t), t.Context()
+	assert.Zero(t, testing.AllocsPerRun(10_000, func() { _, _ = cache.Get(ctx, 7777) }))
+}
+
+func BenchmarkGetFromMemory(b *testing.B) {
+	cache, ctx := hotCache(b), b.Context()
+	for i := int64(0); b.Loop(); i++ {
+		_, _ = cache.Get(ctx, i%hotKeys)
+	}
+}
+
+func BenchmarkGetFromMemoryInParallel(b *testing.B) {
+	cache, ctx := hotCache(b), b.Context()
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for i := int64(0); pb.Next(); i++ {
+			_, _ = cache.Get(ctx, i%hotKeys)
+		}
+	})
+}
