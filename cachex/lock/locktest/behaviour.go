@@ -20,8 +20,7 @@ func (b Backend) excludesPerName(t *testing.T) {
 	middle := hold(t, first, n[1])
 	requireBusy(t, first, n[1]) // to its own process too
 
-	outer := try(t, second, n...)
-	require.Equal(t, []bool{false, true, false}, outer.Busy)
+	outer := expect(t, second, n, []bool{false, true, false})
 	requireBusy(t, first, n[0], n[2])
 
 	outer.Release()
@@ -48,13 +47,13 @@ func (b Backend) takesAnyBatchSize(t *testing.T) {
 	hold(t, first).Release()
 	require.NoError(t, first.Wait(t.Context(), nil))
 
-	lease := holdSoon(t, first, n...)
+	lease := hold(t, first, n...)
 	requireBusy(t, second, n...)
 	waiter := wait(t.Context(), second, n...)
 	requireWaiting(t, waiter)
 	lease.Release()
 	require.NoError(t, outcome(t, waiter))
-	holdSoon(t, second, n...).Release()
+	hold(t, second, n...).Release()
 }
 
 func (b Backend) hasOneHolderUnderRaces(t *testing.T) {
@@ -89,11 +88,7 @@ func (b Backend) hasOneHolderUnderRaces(t *testing.T) {
 
 func (b Backend) holdsPastItsLifetime(t *testing.T) {
 	holder, other, n := b.locker(t), b.locker(t), names(t, 2)
-	hold(t, holder, n...).Release() // connects
-	ctx, cancel := context.WithCancel(t.Context())
-	lease, err := holder.TryLock(ctx, n)
-	cancel() // the locks outlive it
-	require.NoError(t, err)
+	lease := hold(t, holder, n...)
 
 	time.Sleep(2 * b.Lifetime)
 	requireBusy(t, other, n...)
@@ -103,7 +98,6 @@ func (b Backend) holdsPastItsLifetime(t *testing.T) {
 
 func (b Backend) wakesEveryWaiter(t *testing.T) {
 	holder, other, n := b.locker(t), b.locker(t), names(t, 1)
-	hold(t, other, n...).Release() // connects
 	lease := hold(t, holder, n...)
 	var waiters []<-chan error
 	for range 5 {
@@ -122,9 +116,8 @@ func (b Backend) wakesEveryWaiter(t *testing.T) {
 // rounds, but a back end that wakes on a slow timer can hardly be that lucky.
 func (b Backend) wakesPromptly(t *testing.T) {
 	holder, other, n := b.locker(t), b.locker(t), names(t, 1)
-	hold(t, other, n...).Release() // connects
 	for deadline, streak := time.Now().Add(patience), 0; streak < 3; streak++ {
-		lease := holdSoon(t, holder, n...)
+		lease := hold(t, holder, n...)
 		waiter := wait(t.Context(), other, n...)
 		requireWaiting(t, waiter)
 		lease.Release()
@@ -139,7 +132,6 @@ func (b Backend) wakesPromptly(t *testing.T) {
 
 func (b Backend) waitsForEveryName(t *testing.T) {
 	holder, other, n := b.locker(t), b.locker(t), names(t, 3)
-	hold(t, other, n...).Release() // connects
 	early, late := hold(t, holder, n[0]), hold(t, holder, n[1])
 	forAll := wait(t.Context(), other, n...)
 	requireWaiting(t, forAll)
@@ -183,7 +175,7 @@ func (b Backend) outlivesHolder(t *testing.T, fault func(Link) error) {
 
 	require.NoError(t, fault(link))
 	require.NoError(t, outcome(t, waiter))
-	defer holdSoon(t, heir, n...).Release()
+	defer hold(t, heir, n...).Release()
 
 	// The old holder comes back, still believing that the names are its own.
 	require.NoError(t, link.Heal())
@@ -198,8 +190,9 @@ func (b Backend) failsFast(t *testing.T, fault func(Link) error) {
 	other, n := b.locker(t), names(t, 2)
 	defer hold(t, other, n[0]).Release()
 	requireBusy(t, victim, n[0])
-	waiter := wait(t.Context(), victim, n[0])
-	requireWaiting(t, waiter)
+	waiter := make(chan error, 1)
+	go func() { waiter <- victim.Wait(t.Context(), n[:1]) }()
+	time.Sleep(settle)
 
 	require.NoError(t, fault(link))
 	for range 3 {
@@ -211,5 +204,5 @@ func (b Backend) failsFast(t *testing.T, fault func(Link) error) {
 	require.Error(t, outcome(t, waiter))
 
 	require.NoError(t, link.Heal())
-	holdSoon(t, victim, n[1]).Release() // it reconnects, and the failed calls hold nothing
+	hold(t, victim, n[1]).Release() // it reconnects, and the failed calls hold nothing
 }

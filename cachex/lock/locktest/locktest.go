@@ -20,6 +20,9 @@ import (
 // machine fails no test.
 const patience = 15 * time.Second
 
+// settle gives a Wait time to begin, which cannot be seen from outside.
+const settle = 100 * time.Millisecond
+
 // A Link is the network between one Locker and its service.
 type Link interface {
 	Cut()             // closes its connections and refuses new ones
@@ -38,10 +41,15 @@ type Backend struct {
 
 // Run runs the suite. It looks for leaked goroutines, so no other test may run beside it.
 func Run(t *testing.T, b Backend) {
-	before := goleak.IgnoreCurrent()
+	ignored := []goleak.Option{
+		goleak.IgnoreCurrent(),
+		goleak.IgnoreAnyFunction("github.com/stretchr/testify/assert.EventuallyWithT"),
+		// A Link made with toxiproxy can strand a goroutine when it is cut.
+		goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2/toxics.(*ToxicStub).Run"),
+	}
 	t.Cleanup(func() {
 		assert.EventuallyWithT(t, func(t *assert.CollectT) {
-			assert.NoError(t, goleak.Find(before, goleak.IgnoreAnyFunction("github.com/stretchr/testify/assert.EventuallyWithT")))
+			assert.NoError(t, goleak.Find(ignored...))
 		}, patience, 100*time.Millisecond)
 	})
 	for name, test := range map[string]func(*testing.T){
@@ -90,32 +98,32 @@ func names(t *testing.T, count int) []string {
 func try(t *testing.T, l lock.Locker, names ...string) (lease lock.Lease) {
 	t.Helper()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel() // the locks must outlive it
 		var err error
-		lease, err = l.TryLock(t.Context(), names)
+		lease, err = l.TryLock(ctx, names)
 		assert.NoError(c, err)
 	}, patience, 50*time.Millisecond)
 	require.Len(t, lease.Busy, len(names))
 	return lease
 }
 
-// hold takes names that must all be free.
+// hold takes names that must be free, or become so: a try that failed may leave claims behind for a while.
 func hold(t *testing.T, l lock.Locker, names ...string) lock.Lease {
 	t.Helper()
-	lease := try(t, l, names...)
-	require.NotContains(t, lease.Busy, true)
-	return lease
+	return expect(t, l, names, make([]bool, len(names)))
 }
 
-// holdSoon takes names that must all become free.
-func holdSoon(t *testing.T, l lock.Locker, names ...string) lock.Lease {
+// expect tries until exactly the wanted names are busy.
+func expect(t *testing.T, l lock.Locker, names []string, busy []bool) lock.Lease {
 	t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		lease := try(t, l, names...)
-		if !slices.Contains(lease.Busy, true) {
+		if slices.Equal(busy, lease.Busy) || time.Now().After(deadline) {
+			require.True(t, slices.Equal(busy, lease.Busy), "busy: want %v, got %v", busy, lease.Busy)
 			return lease
 		}
 		lease.Release()
-		require.True(t, time.Now().Before(deadline), "the names never became free")
 	}
 }
 
@@ -126,17 +134,23 @@ func requireBusy(t *testing.T, l lock.Locker, names ...string) {
 	require.NotContains(t, lease.Busy, false)
 }
 
-// wait starts a Wait, and returns where its result will arrive.
+// wait starts a Wait, repeated like try, and returns where its result will arrive.
 func wait(ctx context.Context, l lock.Locker, names ...string) <-chan error {
 	result := make(chan error, 1)
-	go func() { result <- l.Wait(ctx, names) }()
+	go func() {
+		err := l.Wait(ctx, names)
+		for err != nil && ctx.Err() == nil {
+			time.Sleep(50 * time.Millisecond)
+			err = l.Wait(ctx, names)
+		}
+		result <- err
+	}()
 	return result
 }
 
-// requireWaiting also gives the waiters time to begin, which cannot be seen from outside.
 func requireWaiting(t *testing.T, waiters ...<-chan error) {
 	t.Helper()
-	time.Sleep(100 * time.Millisecond)
+	time.Sleep(settle)
 	for _, waiter := range waiters {
 		require.Empty(t, waiter, "Wait returned while a name was held")
 	}
