@@ -176,17 +176,7 @@ func selectItems(ctx context.Context, db *sql.DB, where string) (map[int64]strin
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	items := map[int64]string{}
-	for rows.Next() {
-		var id int64
-		var name string
-		if err := rows.Scan(&id, &name); err != nil {
-			return nil, err
-		}
-		items[id] = name
-	}
-	return items, rows.Err()
+	return scanNames[int64](rows)
 }
 
 func pass(ctx context.Context, hook *atomic.Pointer[func(context.Context) error]) error {

@@ -26,7 +26,7 @@ type Status struct {
 	// DatabaseUp says that the last poll succeeded, and was not long ago.
 	DatabaseUp bool `json:"database_up"`
 	// Redis tells, for each node in use, whether it is answering. It is nil without Redis.
-	Redis map[string]bool `json:"redis"`
+	Redis map[string]bool `json:"redis,omitzero"`
 	// Peers are the other registered instances.
 	Peers []Peer `json:"peers"`
 	// Polls counts the pages read from the log.
