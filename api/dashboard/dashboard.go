@@ -6,9 +6,7 @@ package dashboard
 
 import (
 	"embed"
-	"io/fs"
 	"net/http"
-	"path"
 
 	"github.com/gin-gonic/gin"
 )
@@ -24,19 +22,13 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 
 // Register serves the page at / and its assets under /dashboard/.
 func Register(routes gin.IRoutes) {
-	routes.GET("/", serve("index.html"))
-
-	assets, _ := fs.Glob(files, "assets/*") // fails only on a malformed pattern
-	for _, name := range assets {
-		routes.GET("/dashboard/"+path.Base(name), serve(name))
-	}
+	routes.GET("/", func(c *gin.Context) { serve(c, "index.html") })
+	routes.GET("/dashboard/:file", func(c *gin.Context) { serve(c, "assets/"+c.Param("file")) })
 }
 
-func serve(name string) gin.HandlerFunc {
-	return func(c *gin.Context) {
-		c.Header("Content-Security-Policy", policy)
-		c.Header("X-Content-Type-Options", "nosniff")
-		c.Header("Cache-Control", "no-cache") // or an upgrade would mix old scripts with a new page
-		http.ServeFileFS(c.Writer, c.Request, files, name)
-	}
+func serve(c *gin.Context, name string) {
+	c.Header("Content-Security-Policy", policy)
+	c.Header("X-Content-Type-Options", "nosniff")
+	c.Header("Cache-Control", "no-cache") // or an upgrade would mix old scripts with a new page
+	http.ServeFileFS(c.Writer, c.Request, files, name)
 }

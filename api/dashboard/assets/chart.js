@@ -9,7 +9,9 @@ let samples = [];
 
 // sample is null when there is no rate yet, which starts the chart afresh.
 export function drawChart(sample) {
-  samples = sample ? [...samples, sample].filter(({ time }) => sample.time - time <= spanMs) : [];
+  samples = sample ? [...samples, sample] : [];
+  // One sample stays beyond the left edge, so that the line reaches it.
+  while (samples.length > 1 && sample.time - samples[1].time > spanMs) samples.shift();
 
   const peak = Math.max(100, ...samples.flatMap((s) => [s.reads, s.queries]));
   const decades = Math.ceil(Math.log10(peak));

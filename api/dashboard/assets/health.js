@@ -6,14 +6,14 @@ function database(cache, log) {
   if (!log.database_up) {
     return ["bad", "Out of reach", log.witnessed ? "Redis vouches for cached people" : "reads fail with 503"];
   }
-  if (cache.bypassed) return ["bad", "Triggers missing", "nothing is cached: run personsvc migrate"];
+  if (cache.bypassed) return ["warn", "Up, nothing cached", "triggers missing, or log backlogged"];
   return ["good", "Up", `${count(cache.queued)} queued, ${count(cache.shed)} shed, ${count(cache.load_errors)} failed`];
 }
 
 function redis(_, log) {
   const nodes = Object.keys(log.redis ?? {});
   const down = nodes.filter((node) => !log.redis[node]);
-  if (!log.redis) return ["off", "Not used", "add it with --redis"];
+  if (nodes.length === 0) return ["off", "Not used", "add it with --redis"];
   if (down.length === 0) return ["good", "Up", nodes.length > 1 ? counted(nodes.length, "node") : "breaker closed"];
   if (down.length === nodes.length) return ["bad", "Down", "reads skip it until it is back"];
   return ["warn", `${down.length} of ${nodes.length} down`, down.join(", ")];
@@ -32,10 +32,9 @@ function filter({ filter: f }) {
 }
 
 function peers(_, log) {
-  const others = (log.peers ?? []).filter((peer) => peer.id !== log.instance);
-  const writes = log.barriers ? `a write waits ${duration(log.barrier_time / log.barriers)}` : "no writes here yet";
-  if (others.length === 0) return ["off", "None", writes];
-  return ["good", `${others.length} registered`, writes];
+  const writes = log.barriers ? `mean write barrier ${duration(log.barrier_time / log.barriers)}` : "no writes here yet";
+  if (log.peers.length === 0) return ["off", "None", writes];
+  return ["good", `${log.peers.length} registered`, writes];
 }
 
 const checks = Object.entries({ Database: database, Redis: redis, "Change log": changeLog, Filter: filter, Peers: peers })
@@ -48,11 +47,15 @@ function addRow(name) {
   return $("#checks").appendChild(row);
 }
 
+// Returns the names of the checks that fail.
 export function drawHealth(cache, log) {
+  const failing = [];
   for (const { check, row } of checks) {
     const [state, headline, detail] = check(cache, log);
     $(".state", row).dataset.state = state;
     setText($(".state", row), headline);
     setText($(".detail", row), detail);
+    if (state === "bad") failing.push(row.dataset.check);
   }
+  return failing;
 }

@@ -21,7 +21,6 @@ async function poll() {
 
   if (answer?.response.ok) {
     draw(answer.body);
-    showConnection("good", "Live");
   } else {
     showConnection("bad", answer?.body.detail ?? "No answer, retrying");
   }
@@ -35,15 +34,17 @@ function draw({ steps, cache, log }) {
   previous = { instance: log.instance, cache, time: now };
 
   drawSequence(steps, cache, rate);
-  drawHealth(cache, log);
   drawChart(before && { time: now, reads: rate(reads), queries: rate((c) => c.queries) });
+  const failing = drawHealth(cache, log);
+  if (failing.length > 0) showConnection("warn", `Live, but check: ${failing.join(", ")}`);
+  else showConnection("good", "Live");
   $("main").hidden = false;
 }
 
 function showConnection(state, text) {
   $("#connection").dataset.state = state;
   setText($("#connection"), text);
-  $("main").classList.toggle("stale", state !== "good");
+  $("main").classList.toggle("stale", state === "bad");
 }
 
 function askForToken() {

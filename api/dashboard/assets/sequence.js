@@ -67,8 +67,8 @@ export function drawSequence(active, cache, rate) {
     card.classList.toggle("off", !on);
     card.classList.toggle("busy", rate(counter) > 0);
     card.style.setProperty("--share", source && total ? counter(cache) / total : 0);
-    setText($(".total b", card), on ? count(counter(cache)) : "off");
-    setText($(".total span", card), on ? verb : "");
+    setText($(".total", card), on ? count(counter(cache)) : "off");
+    setText($(".verb", card), on ? verb : "");
     setText($(".rate", card), on ? `${perSecond(rate(counter))}/s` : "");
     setText($(".detail", card), on ? detail(cache) : "");
   }
