@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"strings"
@@ -16,9 +15,9 @@ import (
 
 func main() {
 	var commands struct {
-		Compare comparison `cmd:"" default:"withargs" help:"Run the workloads against personsvc and its peers."`
-		Scale   scale      `cmd:"" help:"Measure seeding, start-up, memory and idle cost on a large table."`
-		MySQL   keepMySQL  `cmd:"" name:"mysql" help:"Keep a MySQL running, so that later runs reuse its tables."`
+		Compare comparison  `cmd:"" default:"withargs" help:"Run the workloads against personsvc and its peers."`
+		Scale   scale       `cmd:"" help:"Measure seeding, start-up, memory and idle cost on a large table."`
+		Servers keepServers `cmd:"" help:"Keep MySQL and Redis running, to reuse the tables in later runs or to try things by hand."`
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	cli := kong.Parse(&commands, kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{
@@ -32,7 +31,7 @@ func main() {
 
 // shared are the flags of every command that measures.
 type shared struct {
-	MySQL   string   `name:"mysql" placeholder:"HOST:PORT" help:"Use the server that 'bench mysql' keeps."`
+	MySQL   string   `name:"mysql" placeholder:"HOST:PORT" help:"Use the MySQL that 'bench servers' keeps."`
 	Flag    []string `placeholder:"--NAME=VALUE" sep:"none" help:"Give personsvc a flag, as in --flag=--db-concurrency=8. May be repeated."`
 	Profile string   `type:"path" placeholder:"DIR" help:"Save CPU and heap profiles of personsvc in this folder."`
 }
@@ -47,17 +46,4 @@ func (s shared) settings() string {
 		return "default settings"
 	}
 	return strings.Join(s.Flag, " ")
-}
-
-type keepMySQL struct{}
-
-func (keepMySQL) Run(ctx context.Context) error {
-	server, err := harness.StartMySQL()
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-	fmt.Printf("Add --mysql=%s to other runs. Ctrl-C stops the server and removes its data.\n", server.Addr)
-	<-ctx.Done()
-	return nil
 }

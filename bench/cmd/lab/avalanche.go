@@ -14,6 +14,7 @@ import (
 const (
 	fewKeys, manyKeys = 1000, 100_000
 	lifetimes         = 3  // how long an avalanche is watched, in TTLs
+	readsInUse        = 3  // with fewer reads of a key in a TTL, many expire unread and there is no wave to flatten
 	peakLimit         = 12 // personsvc's target with fewKeys, in queries a second
 )
 
@@ -64,8 +65,11 @@ func (l *lab) largeAvalanche(ctx context.Context) error {
 	}
 	t := timelines[0]
 	queries, rows := t.queries.peak()/t.queries.steady(), t.rows.peak()/t.rows.steady()
-	fmt.Printf("Target, a peak of at most twice the steady rate: queries %.2fx, rows %.2fx: %s.\n\n",
-		queries, rows, harness.Verdict(queries <= 2 && rows <= 2 && t.Failed == 0))
+	verdict := harness.Verdict(queries <= 2 && rows <= 2 && t.Failed == 0)
+	if t.Requests < manyKeys*lifetimes*readsInUse {
+		verdict = "not judged, as the reads were too few to keep the keys in use"
+	}
+	fmt.Printf("Target, a peak of at most twice the steady rate: queries %.2fx, rows %.2fx: %s.\n\n", queries, rows, verdict)
 	return saveTimelines(l.chartFile("avalanche-large"), timelines)
 }
 

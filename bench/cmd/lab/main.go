@@ -17,10 +17,10 @@ import (
 )
 
 type lab struct {
-	Experiments []string      `arg:"" optional:"" default:"${experiments}" enum:"${experiments}" help:"Any of: ${enum}. All by default."`
+	Experiments []string      `short:"e" default:"${experiments}" enum:"${experiments}" placeholder:"NAME" help:"Any of: ${enum}."`
 	Charts      string        `type:"existingdir" default:"." placeholder:"DIR" help:"Folder for the charts."`
 	TTL         time.Duration `default:"30s" help:"Life of an entry in the avalanche, which lasts three of them."`
-	MySQL       string        `name:"mysql" placeholder:"HOST:PORT" help:"Use the server that 'bench mysql' keeps."`
+	MySQL       string        `name:"mysql" placeholder:"HOST:PORT" help:"Use the MySQL that 'bench servers' keeps."`
 
 	rig *harness.Rig
 }
