@@ -1,10 +1,12 @@
 package repository
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
 
+	"golang.org/x/sync/errgroup"
 	"gorm.io/gorm"
 )
 
@@ -12,17 +14,22 @@ import (
 // small enough for a max_allowed_packet of 4 MiB.
 const samplesPerStatement = 50_000
 
-// Seed adds count sample people, and reports how many each statement added.
-func Seed(ctx context.Context, db *gorm.DB, count int, progress func(added int)) error {
-	for done := 0; done < count; {
-		batch := min(count-done, samplesPerStatement)
-		if err := db.WithContext(ctx).Exec(insertSamples(batch)).Error; err != nil {
-			return fmt.Errorf("after adding %d people: %w", done, err)
-		}
-		done += batch
-		progress(batch)
+// Seed adds count sample people, with up to parallel statements at once.
+// It tells progress, from several goroutines, how many each statement added.
+func Seed(ctx context.Context, db *gorm.DB, count, parallel int, progress func(added int)) error {
+	statements, running := errgroup.WithContext(ctx)
+	statements.SetLimit(parallel)
+	for left := count; left > 0 && running.Err() == nil; left -= samplesPerStatement {
+		statements.Go(func() error {
+			batch := min(left, samplesPerStatement)
+			err := db.WithContext(running).Exec(insertSamples(batch)).Error
+			if err == nil {
+				progress(batch)
+			}
+			return err
+		})
 	}
-	return nil
+	return cmp.Or(statements.Wait(), ctx.Err())
 }
 
 // insertSamples writes the values into the statement: all are constants from here,

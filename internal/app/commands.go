@@ -23,6 +23,9 @@ import (
 // adminLockWait is short because all traffic on a table queues behind a schema change that waits for it.
 const adminLockWait = 5 * time.Second
 
+// seedConnections spreads the work of the triggers, which is most of a seed, over the server's cores.
+const seedConnections = 4
+
 // Migrate brings the schema up to date and puts back missing triggers, or prints the SQL for that.
 func Migrate(ctx context.Context, cfg config.Migrate, logger *slog.Logger, stdout io.Writer) error {
 	source, err := cfg.Source()
@@ -71,7 +74,8 @@ func Seed(ctx context.Context, cfg config.Seed, logger *slog.Logger, stderr io.W
 	if _, err := migrateUp(ctx, pools, source, logger); err != nil {
 		return err
 	}
-	db, err := pools.OpenGorm(database.Pool{Size: 1, LockWait: adminLockWait})
+	parallel := source.Writers(seedConnections)
+	db, err := pools.OpenGorm(database.Pool{Size: parallel, LockWait: adminLockWait})
 	if err != nil {
 		return err
 	}
@@ -81,8 +85,8 @@ func Seed(ctx context.Context, cfg config.Seed, logger *slog.Logger, stderr io.W
 		progressbar.OptionSetVisibility(isFile && term.IsTerminal(int(file.Fd()))),
 		progressbar.OptionSetWriter(stderr), progressbar.OptionShowCount(), progressbar.OptionClearOnFinish())
 	began := time.Now()
-	if err := repository.Seed(ctx, db, cfg.Count, func(added int) { _ = bar.Add(added) }); err != nil {
-		return fmt.Errorf("seeding %s: %w", source, err)
+	if err := repository.Seed(ctx, db, cfg.Count, parallel, func(added int) { _ = bar.Add(added) }); err != nil {
+		return fmt.Errorf("seeding %s, which keeps the people added so far: %w", source, err)
 	}
 	logger.Info("added sample people", "count", cfg.Count, "database", source.String(), "took", since(began))
 	return nil

@@ -148,9 +148,9 @@ func (in *instance) get(path string, headers ...string) reply {
 	return in.do("GET "+path, "", headers...)
 }
 
-func (in *instance) later(ctx context.Context, line, body string) <-chan reply {
+func (in *instance) later(ctx context.Context, line, body string, headers ...string) <-chan reply {
 	done := make(chan reply, 1)
-	go func() { done <- in.send(ctx, line, body) }()
+	go func() { done <- in.send(ctx, line, body, headers...) }()
 	return done
 }
 

@@ -78,6 +78,14 @@ func TestSeedThenWarm(t *testing.T) {
 	})
 }
 
+func TestSeedAddsExactlyTheCount(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s store) {
+		succeeds(t, "seed", "50003", "--database", s.url) // two statements
+		require.Equal(t, 50003, s.count(t, "person WHERE id <= 50003"))
+		require.Equal(t, 50003, s.count(t, "person"))
+	})
+}
+
 func TestAFailedStartIsOneLineWithoutThePassword(t *testing.T) {
 	t.Chdir(t.TempDir())
 	db := mysqlStore(t)

@@ -15,11 +15,12 @@ const (
 	lockRow1 = "SELECT id FROM person WHERE id = 1 FOR UPDATE"
 )
 
-// awaitWriters returns once that many updates are waiting on the server.
+// awaitWriters returns once that many of the service's writes are waiting on the server.
 func (s store) awaitWriters(t *testing.T, count int) {
 	t.Helper()
 	eventually(t, "the writes wait for the row", func() bool {
-		return s.count(t, "information_schema.processlist WHERE db = DATABASE() AND info LIKE 'UPDATE `person`%'") == count
+		return s.count(t, "information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()"+
+			" AND (info LIKE 'UPDATE `person`%' OR info LIKE '%`person`%FOR UPDATE')") == count
 	})
 }
 
@@ -40,6 +41,19 @@ func TestEveryOutcomeRunsTheBarrier(t *testing.T) {
 	}
 }
 
+func TestOfTwoWritesOnOneETagOnlyOneWins(t *testing.T) {
+	s := mysqlStore(t)
+	in := s.start(t, "--db-timeout", "30s")
+	ifMatch := "If-Match: " + in.do("POST /person", liLei).is(http.StatusCreated).header.Get("ETag")
+
+	release := s.hold(t, lockRow1)
+	first := in.later(t.Context(), "PATCH /person/1", `{"age":1}`, ifMatch)
+	second := in.later(t.Context(), "PATCH /person/1", `{"age":2}`, ifMatch)
+	s.awaitWriters(t, 2)
+	release()
+	require.ElementsMatch(t, []int{http.StatusOK, http.StatusPreconditionFailed}, []int{(<-first).status, (<-second).status})
+}
+
 func TestAWriteOutlivesACallerThatHangsUp(t *testing.T) {
 	s := mysqlStore(t)
 	in := s.start(t, "--db-timeout", "30s")
@@ -51,9 +65,7 @@ func TestAWriteOutlivesACallerThatHangsUp(t *testing.T) {
 	ctx, hangUp := context.WithCancel(t.Context())
 	// With a trailing space, the write is a transaction, which a cancelled context would roll back.
 	write := in.later(ctx, "PUT /person/1", `{"name":"Renamed "}`)
-	eventually(t, "the write waits for the row", func() bool {
-		return s.count(t, "information_schema.processlist WHERE db = DATABASE() AND info LIKE '%`person`%FOR UPDATE'") == 1
-	})
+	s.awaitWriters(t, 1)
 	hangUp()
 	require.ErrorIs(t, (<-write).err, context.Canceled)
 	require.Equal(t, before, in.report().Log.Barriers, "the barrier must follow the commit")

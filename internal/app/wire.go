@@ -103,13 +103,9 @@ func (b *backend) openRepository(ctx context.Context, pools *database.Pools, cfg
 	pool := func(size int, writes bool) database.Pool {
 		return database.Pool{Size: size, Writes: writes, LockWait: cfg.DBTimeout, QueryLimit: cfg.DBTimeout}
 	}
-	writers := cfg.DBWriteConcurrency
-	if b.source.Dialect() == cachex.SQLite {
-		writers = 1 // a queue here is quicker than SQLite's sleeping on its one write lock
-	}
 	loads, loadsErr := pools.OpenGorm(pool(cfg.DBConcurrency+scanConnections, false))
 	lists, listsErr := pools.OpenGorm(pool(listConnections, false))
-	writes, writesErr := pools.OpenGorm(pool(writers, true))
+	writes, writesErr := pools.OpenGorm(pool(b.source.Writers(cfg.DBWriteConcurrency), true))
 	if err := errors.Join(loadsErr, listsErr, writesErr); err != nil {
 		return nil, err
 	}

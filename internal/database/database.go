@@ -22,6 +22,8 @@ import (
 type Source interface {
 	Dialect() cachex.Dialect
 	String() string
+	// Writers returns how many of the wanted connections can usefully write at once.
+	Writers(wanted int) int
 
 	open(Pool, *slog.Logger) (*sql.DB, error)
 	ping(context.Context, *sql.DB) error

@@ -63,6 +63,8 @@ func (mysqlSource) Dialect() cachex.Dialect { return cachex.MySQL }
 
 func (s mysqlSource) String() string { return "mysql://" + s.config.Addr + "/" + s.config.DBName }
 
+func (mysqlSource) Writers(wanted int) int { return wanted }
+
 func (mysqlSource) ping(ctx context.Context, db *sql.DB) error { return db.PingContext(ctx) }
 
 func (s mysqlSource) open(pool Pool, logger *slog.Logger) (*sql.DB, error) {
