@@ -4,7 +4,7 @@ RELEASE = personsvc_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 SUITE = $(shell go list ./... | grep -v /internal/faults)
 GO_TEST = TEST_NO_SKIP=1 go test -count=1 $(TESTFLAGS)
 
-.PHONY: help run test test-suite test-faults test-bench bench bench-scale lab lint docs release image up down
+.PHONY: help run test test-suite test-faults test-modules bench bench-scale lab lint docs release image up down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -12,7 +12,7 @@ help: ## List the targets
 run: ## Serve from SQLite; ARGS adds flags
 	go run . $(ARGS)
 
-test: test-suite test-faults test-bench ## Run every test on real servers, installing what is missing; TESTFLAGS=-race adds flags
+test: test-suite test-faults test-modules ## Run every test on real servers, installing what is missing; TESTFLAGS=-race adds flags
 
 test-suite: ## Run the tests other than the fault tests
 	@scripts/install.sh mysql redis zookeeper chromium
@@ -22,8 +22,9 @@ test-faults: ## Run the short form of each fault test
 	@scripts/install.sh mysql redis
 	@$(GO_TEST) -timeout 20m ./internal/faults/...
 
-test-bench: ## Test the benchmark module
+test-modules: ## Test the examples and the benchmarks, which are modules of their own
 	@scripts/install.sh mysql redis wrk
+	@cd examples && $(GO_TEST) ./...
 	@cd bench && $(GO_TEST) ./...
 
 bench: ## Measure against the peers, in about 6 minutes; ARGS=--help lists the flags
@@ -41,11 +42,12 @@ lab: ## Replay the classic cache failures and draw the charts in docs/, in about
 	@scripts/install.sh mysql redis wrk
 	@go run -C bench ./cmd/lab --charts ../docs $(ARGS)
 
-lint: ## Check formatting, and run go vet and golangci-lint on both modules
+lint: ## Check formatting, and run go vet and golangci-lint on every module
 	@scripts/install.sh lint
 	@! gofmt -l . | grep .
-	go vet ./... && $(TOOLS)/lint/bin/golangci-lint run
-	cd bench && go vet ./... && $(TOOLS)/lint/bin/golangci-lint run
+	@for module in . examples bench; do \
+		echo "lint $$module"; (cd $$module && go vet ./... && "$(TOOLS)/lint/bin/golangci-lint" run) || failed=1; \
+	done; exit $${failed:-0}
 
 docs: ## Generate the OpenAPI files from the handlers' comments
 	go run github.com/swaggo/swag/cmd/swag@v1.16.6 init --quiet --generalInfo api.go --dir api,model,service,cachex \
