@@ -57,6 +57,7 @@ for name; do
 	redis7) conda redis7 redis-server redis-server=7 || fail "Redis 7 needs micromamba" ;;
 	valkey) conda valkey valkey-server valkey-server || fail "Valkey needs micromamba" ;;
 	engine) have dockerd && have ip && have iptables || debian docker.io iproute2 iptables ;;
+	compose) conda compose docker-compose docker-compose || fail "Compose needs micromamba" ;;
 	lint)
 		conda lint golangci-lint golangci-lint=$lint_version ||
 			GOBIN=$dir/lint/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version

@@ -9,7 +9,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 if [[ ${1:-} != --inside ]]; then
-	scripts/install.sh engine mysql redis
+	scripts/install.sh engine compose mysql redis
 	go mod download # there is no network inside
 	exec unshare --net --mount scripts/with-engine.sh --inside "$@"
 fi
@@ -17,9 +17,11 @@ shift
 PATH=$PATH:/usr/sbin
 ip link set lo up
 
+installed=$(scripts/install.sh --dir)
 work=$(mktemp -d)
-export DOCKER_HOST=unix://$work/docker.sock TESTCONTAINERS_RYUK_DISABLED=true TEST_SERVERS=docker
+export DOCKER_HOST=unix://$work/docker.sock DOCKER_CONFIG=$work/client TESTCONTAINERS_RYUK_DISABLED=true TEST_SERVERS=docker
 mount -t tmpfs engine "$work" # gone with the namespace, whatever the engine leaves mounted
+mkdir -p "$DOCKER_CONFIG/cli-plugins" && ln -s "$installed/compose/bin/docker-compose" "$DOCKER_CONFIG/cli-plugins"
 dockerd --host "$DOCKER_HOST" --data-root "$work/data" --exec-root "$work/exec" --pidfile "$work/pid" \
 	--shutdown-timeout 5 >"$work/log" 2>&1 &
 engine=$!
@@ -52,7 +54,6 @@ import() {
 	rm -rf "$root"
 }
 
-installed=$(scripts/install.sh --dir)
 for name in ${STAND_INS:-mysql redis}; do
 	case $name in
 	mysql)
