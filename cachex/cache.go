@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -64,10 +63,7 @@ func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Cache[K, V], 
 	c := &Cache[K, V]{config: config, log: log, redis: log.Redis, logger: log.Logger.With("cache", config.Name)}
 	c.flights.byKey = map[K]*flight[K, V]{}
 
-	name := log.KeyPrefix + config.Name
-	if config.Version > 0 {
-		name += "@" + strconv.Itoa(config.Version)
-	}
+	name := log.KeyPrefix + config.versionedName()
 	c.prefix, c.lockPrefix = name+":", name+"-lock:"
 
 	err := c.chooseLocker()
@@ -75,7 +71,7 @@ func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Cache[K, V], 
 		return nil, err
 	}
 	c.topic, err = log.Follow(ctx, changelog.TopicConfig{
-		Name: config.Name, Canonical: c.loggedKeyText, Triggers: !config.NoTriggers, Retention: config.longestLife(),
+		Name: config.Name, Canonical: c.loggedKeyText, Table: config.Table, Retention: config.longestLife(),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cachex: following the change log: %w", err)
@@ -105,7 +101,7 @@ func (c *Cache[K, V]) start(ctx context.Context) {
 	if c.config.Keys != nil && c.config.FilterCapacity > 0 {
 		c.filter = filter.Start(c.ctx, filter.Config{
 			Log: c.log, Topic: c.topic, Keys: c.keyTexts, Capacity: uint64(c.config.FilterCapacity), ErrorRate: c.config.FilterErrorRate,
-			Redis: c.redis, RedisKey: c.log.KeyPrefix + strings.ToLower(c.config.Name) + "-filter", Lock: c.locker, Logger: c.logger,
+			Redis: c.redis, RedisKey: c.log.KeyPrefix + strings.ToLower(c.config.versionedName()) + "-filter", Lock: c.locker, Logger: c.logger,
 		})
 	}
 	c.lookups = batch.NewQueue(lookupWorkers, maxBatch, c.sendLookups)

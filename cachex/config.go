@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/personsvc/personsvc/cachex/lock"
@@ -23,6 +24,8 @@ type Config[K Key, V any] struct {
 	Name string
 	// Log is the change log of the table's database.
 	Log *Log
+	// Table is the table that the triggers must be on. The default is Name. Letter case is ignored.
+	Table string
 	// NoTriggers says that writers call [Cache.Record] instead. Without it, nothing is cached while the
 	// triggers of [Dialect.Triggers] are missing.
 	NoTriggers bool
@@ -31,8 +34,8 @@ type Config[K Key, V any] struct {
 	// It must read the primary, outside any transaction, and return when ctx ends. It gets at most 1,000
 	// keys, from many callers, so no one key should make it fail.
 	Load func(ctx context.Context, keys []K) (map[K]V, error)
-	// Keys yields every key, and turns on the Bloom filter and [Cache.Warm]. It must read the primary. It
-	// may be consumed slowly, so it should read a page at a time.
+	// Keys yields every key in a stable order, and turns on the Bloom filter and [Cache.Warm]. It must read
+	// the primary. It may be consumed slowly, so it should read a page at a time.
 	Keys func(ctx context.Context) iter.Seq2[K, error]
 	// Canonical maps the spellings of a key that mean one row to one of them: strings.ToLower for a column
 	// that ignores case, or [Exact]. Load is given canonical keys.
@@ -40,8 +43,8 @@ type Config[K Key, V any] struct {
 
 	// Codec writes values to Redis. The default is encoding/json.
 	Codec Codec[V]
-	// Version keeps shapes of V apart in Redis. Raise it when the shape changes, so that in a rolling deploy
-	// no release decodes another's entries.
+	// Version keeps shapes of V apart in Redis. Raise it when the shape, Keys or Canonical changes, so that
+	// in a rolling deploy no release uses another's entries or filter.
 	Version int
 
 	// TTL is the shortest life of an entry. The default is 10 minutes.
@@ -93,6 +96,9 @@ func orOff[T int | float64 | time.Duration](value, fallback T) T {
 
 // withDefaults returns a config in which zero means off.
 func (c Config[K, V]) withDefaults() Config[K, V] {
+	if c.Table = cmp.Or(c.Table, c.Name); c.NoTriggers {
+		c.Table = ""
+	}
 	c.TTL = cmp.Or(c.TTL, 10*time.Minute)
 	c.TTLJitter = orOff(c.TTLJitter, 0.33)
 	c.NullTTL = orOff(c.NullTTL, 20*time.Second)
@@ -139,4 +145,11 @@ func (c Config[K, V]) validate() error {
 // longestLife is how long anything that this cache stamps may be in use.
 func (c Config[K, V]) longestLife() time.Duration {
 	return max(time.Duration(float64(c.TTL)*(1+c.TTLJitter)), c.NullTTL)
+}
+
+func (c Config[K, V]) versionedName() string {
+	if c.Version == 0 {
+		return c.Name
+	}
+	return c.Name + "@" + strconv.Itoa(c.Version)
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -142,7 +144,7 @@ func (f *fleet) start(changes ...func(*settings)) *instance {
 					yield(0, err)
 					return
 				}
-				for id := range rows {
+				for _, id := range slices.Sorted(maps.Keys(rows)) {
 					if !yield(id, nil) {
 						return
 					}

@@ -34,6 +34,7 @@ func TestNoGoroutineOutlivesClose(t *testing.T) {
 	assert.Contains(t, loading(), "unavailable")
 	assert.Contains(t, waiting(), "unavailable")
 	a.requireUnavailable(2)
+	require.ErrorIs(t, a.Warm(t.Context(), nil), cachex.ErrUnavailable)
 	assert.Zero(t, f.count("SELECT COUNT(*) FROM cachex_instances"))
 	goleak.VerifyNone(t, before, // the pools are the test's, and still open
 		goleak.IgnoreTopFunction("database/sql.(*DB).connectionOpener"),

@@ -137,6 +137,15 @@ func TestTriggersReplacedWhileNobodyWatchedResetTheCache(t *testing.T) {
 	assert.Equal(t, map[int64]string{1: "restored", 2: "v1"}, f.start().getAll(span(1, 2)))
 }
 
+func TestTriggersThatLeaveWithARenamedTableCountAsMissing(t *testing.T) {
+	f := newFleet(t, 1)
+	a := f.start()
+	a.get(1)
+	f.Exec("CREATE TABLE ghost LIKE item; INSERT INTO ghost VALUES (1, 'v2'), (2, 'v1'); RENAME TABLE item TO old, ghost TO item")
+	eventually(t, "it notices", func() bool { return a.Stats().Bypassed })
+	assert.Equal(t, map[int64]string{1: "v2", 2: "v1"}, a.getAll(span(1, 2)))
+}
+
 func TestAnAccountWithoutTheTriggerPrivilegeNoticesMissingTriggers(t *testing.T) {
 	f := newFleet(t, 1)
 	f.Exec("CREATE USER " + f.Name + "; GRANT SELECT, INSERT, UPDATE, DELETE ON " + f.Name + ".* TO " + f.Name)
@@ -187,6 +196,34 @@ func TestARestoreVoidsEntriesWhoseStampSurvives(t *testing.T) {
 			assert.Equal(t, "v1", f.start().get(1))
 		})
 	}
+}
+
+func TestWritesStillWaitForPeersAfterAFailoverToASlowerClock(t *testing.T) {
+	f := newFleet(t, 1)
+	const hour = "3600000000"
+	f.Exec("UPDATE cachex_head SET pos = pos + " + hour)
+	a, b := f.start(), f.start()
+	a.invalidate()
+	lost := a.log.Status().Position
+
+	f.Exec("UPDATE cachex_head SET pos = pos - " + hour)
+	eventually(t, "the log passes the lost history", func() bool { return b.log.Status().Position > lost })
+	requireWritesShow(f, a, b)
+}
+
+func TestInstancesFollowALogThatIsMadeAnew(t *testing.T) {
+	f := newFleet(t, 1)
+	old := f.start()
+	old.get(1)
+	f.Exec("DROP TABLE cachex_head")
+	f.execAll(cachex.MySQL.Schema())
+
+	recent := f.start()
+	eventually(t, "they hear each other", func() bool {
+		peers := recent.log.Status().Peers
+		return len(peers) == 1 && peers[0].Position > 0
+	})
+	requireWritesShow(f, recent, old)
 }
 
 func TestPruningEmptiesAQuietLogAndTheNextWriteVoidsOnlyItsKey(t *testing.T) {

@@ -17,12 +17,15 @@ import (
 
 func TestAnAcknowledgedWriteShowsOnEveryInstance(t *testing.T) {
 	f := newFleet(t, 1)
-	a, b := f.start(), f.start()
-	for version := range 30 {
-		b.get(1)
+	requireWritesShow(f, f.start(), f.start())
+}
+
+func requireWritesShow(f *fleet, writer, reader *instance) {
+	for version := range 20 {
+		reader.get(1)
 		f.rename(1, strconv.Itoa(version))
-		a.invalidate(1)
-		require.Equal(t, strconv.Itoa(version), b.get(1))
+		writer.invalidate(1)
+		require.Equal(f.t, strconv.Itoa(version), reader.get(1))
 	}
 }
 

@@ -15,6 +15,9 @@ import (
 
 // Redis only saves time, so every failure in this file is treated as a miss or a write that was lost.
 
+// maxWaitingLookups is how far a slow Redis may fall behind before reads pass it by.
+const maxWaitingLookups = 16 * maxBatch
+
 // A lookup is one read's share of the batches that go to Redis.
 type lookup struct {
 	remaining atomic.Int32
@@ -22,7 +25,7 @@ type lookup struct {
 }
 
 func (c *Cache[K, V]) checkRedis(ctx context.Context, misses []*miss[K, V]) (open []*miss[K, V], err error) {
-	if c.redis == nil {
+	if waiting, _ := c.lookups.Backlog(); c.redis == nil || waiting > maxWaitingLookups {
 		return misses, nil
 	}
 	l := &lookup{done: make(chan struct{})}

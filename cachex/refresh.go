@@ -47,13 +47,12 @@ func (c *Cache[K, V]) refreshAhead() {
 // renew sends one batch down the read sequence from the lock on, so that it is loaded by one instance and
 // within MaxLoads. It yields to requests, by starting only when a worker has nothing to do.
 func (c *Cache[K, V]) renew(ctx context.Context, renewals []renewal[K]) error {
-	for !c.loads.HasIdleWorker() {
+	for !c.loads.HasIdleWorker() && c.ctx.Err() == nil {
 		if err := clock.Sleep(ctx, 2*time.Millisecond); err != nil {
 			return err
 		}
 	}
 	flights := c.beginRenewals(renewals)
-	c.counters.refreshed.Add(uint64(len(flights)))
 	c.enqueue(flights)
 	for _, f := range flights {
 		select {
@@ -64,6 +63,7 @@ func (c *Cache[K, V]) renew(ctx context.Context, renewals []renewal[K]) error {
 		if f.err != nil {
 			return f.err
 		}
+		c.counters.refreshed.Add(1)
 	}
 	return nil
 }

@@ -31,17 +31,16 @@ const silence = time.Second
 type bus struct {
 	redis      *redisx.Client
 	self       int64
-	channel    string
-	keys       []string // the announced position and the mark, which share a cluster slot
+	name       func() string // of the channel, and the stem of the keys
 	subscribed chan struct{}
 }
 
-func newBus(client *redisx.Client, name string, self int64) *bus {
-	return &bus{
-		redis: client, self: self, channel: name, keys: []string{name + ":head", name + ":witnessed"},
-		subscribed: make(chan struct{}),
-	}
+func newBus(client *redisx.Client, name func() string, self int64) *bus {
+	return &bus{redis: client, self: self, name: name, subscribed: make(chan struct{})}
 }
+
+func (b *bus) headKey() string { return b.name() + ":head" }
+func (b *bus) markKey() string { return b.name() + ":witnessed" }
 
 // announceScript raises the announced position, publishes a message, and returns the life left in the mark.
 const announceScript = `
@@ -59,33 +58,35 @@ return 1`
 
 // announce returns how long the witness's word may still be good for somebody.
 func (b *bus) announce(ctx context.Context, verb string, position int64) (time.Duration, error) {
-	left, err := b.eval(ctx, announceScript, position, b.channel, b.message(verb, position))
+	left, err := b.eval(ctx, announceScript, position, b.name(), b.message(verb, position))
 	if mark := time.Duration(left+1) * time.Millisecond; left >= 0 && mark <= MaxWindow+time.Second {
 		return mark, err
 	}
 	return 0, err
 }
 
-func (b *bus) vouches(ctx context.Context, position int64, window time.Duration) bool {
-	vouched, _ := b.eval(ctx, witnessScript, position, window.Milliseconds()+1)
+func (b *bus) vouches(ctx context.Context, position int64, term time.Duration) bool {
+	vouched, _ := b.eval(ctx, witnessScript, position, term.Milliseconds()+1)
 	return vouched == 1
 }
 
 func (b *bus) eval(ctx context.Context, script string, args ...any) (int64, error) {
 	var reply *redis.Cmd
-	if err := b.send(ctx, func(pipe redis.Pipeliner) { reply = pipe.Eval(ctx, script, b.keys, args...) }); err != nil {
+	if err := b.send(ctx, func(pipe redis.Pipeliner) {
+		reply = pipe.Eval(ctx, script, []string{b.headKey(), b.markKey()}, args...)
+	}); err != nil {
 		return 0, err
 	}
 	return reply.Int64()
 }
 
 func (b *bus) send(ctx context.Context, queue func(redis.Pipeliner)) error {
-	return b.redis.Pipeline(ctx, b.keys[:1], func(pipe redis.Pipeliner, _, _ int) { queue(pipe) })
+	return b.redis.Pipeline(ctx, []string{b.headKey()}, func(pipe redis.Pipeliner, _, _ int) { queue(pipe) })
 }
 
 // publish goes through a script, which a cluster routes by its keys, so that the right breaker guards it.
 func (b *bus) publish(ctx context.Context, position int64) error {
-	_, err := b.eval(ctx, "return redis.call('PUBLISH', ARGV[1], ARGV[2])", b.channel, b.message(report, position))
+	_, err := b.eval(ctx, "return redis.call('PUBLISH', ARGV[1], ARGV[2])", b.name(), b.message(report, position))
 	return err
 }
 
@@ -95,14 +96,14 @@ func (b *bus) message(verb string, position int64) string {
 
 // announced returns the announced position, or zero.
 func (b *bus) announced(ctx context.Context) int64 {
-	values, _ := b.redis.Get(ctx, b.keys[:1])
+	values, _ := b.redis.Get(ctx, []string{b.headKey()})
 	position, _ := strconv.ParseInt(values[0], 10, 64)
 	return position
 }
 
 // retract removes an announced position that is not in the log.
 func (b *bus) retract(ctx context.Context) {
-	_ = b.send(ctx, func(pipe redis.Pipeliner) { pipe.Del(ctx, b.keys[0]) })
+	_ = b.send(ctx, func(pipe redis.Pipeliner) { pipe.Del(ctx, b.headKey()) })
 }
 
 // sayGoodbye frees the writers who listed this instance before it deregistered.
@@ -122,15 +123,16 @@ func (b *bus) listen(ctx context.Context, hear listener) {
 	}
 }
 
-// subscribe returns when the subscription fails or falls silent.
+// subscribe returns when the subscription fails, falls silent, or is to a log that has been replaced.
 func (b *bus) subscribe(ctx context.Context, subscribed func(), hear listener) {
 	dialing, cancel := context.WithTimeout(ctx, silence)
 	defer cancel()
-	subscription := b.redis.Direct().Subscribe(dialing, b.channel)
+	channel := b.name()
+	subscription := b.redis.Direct().Subscribe(dialing, channel)
 	defer subscription.Close()
 	defer context.AfterFunc(ctx, func() { _ = subscription.Close() })()
 
-	for pinged := false; ; {
+	for pinged := false; channel == b.name(); {
 		received, err := subscription.ReceiveTimeout(ctx, silence)
 		if err != nil {
 			if pinged || subscription.Ping(ctx) != nil {

@@ -48,13 +48,15 @@ func (l *Log) CatchUp(ctx context.Context) error {
 }
 
 // keepFresh polls on a timer. It turns to the witness well before the window ends, without waiting for a
-// poll that hangs.
+// poll that hangs, but only once a poll has had its chance: after a freeze the database knows better.
 func (l *Log) keepFresh(ctx context.Context) {
-	for clock.Sleep(ctx, l.pollInterval()) == nil {
+	for wasShort := false; clock.Sleep(ctx, l.pollInterval()) == nil; {
 		l.polls.Start()
-		if l.freshUntil.Load()-clock.Now() < l.Window/2 {
+		short := l.freshUntil.Load()-clock.Now() < l.Window*3/5
+		if short && wasShort {
 			l.testimonies.Start()
 		}
+		wasShort = short
 	}
 }
 
@@ -79,13 +81,14 @@ func (l *Log) watched(poll func(context.Context) (*page, error)) func(context.Co
 }
 
 // askWitness stands in for a poll while the database is out of reach: if no instance has announced a
-// position ahead of ours, then no write that we have missed can have been acknowledged.
+// position ahead of ours, then no write that we have missed can have been acknowledged. Its word is
+// good for half a window, which leaves a peer the other half to announce a change made by plain SQL.
 func (l *Log) askWitness(ctx context.Context) (struct{}, error) {
-	began := clock.Now()
-	if l.bus == nil || began-l.polledAt.Load() >= l.Grace || !l.bus.vouches(ctx, l.position().Position, l.Window) {
+	began, term := clock.Now(), l.Window/2
+	if l.bus == nil || began-l.polledAt.Load() >= l.Grace || !l.bus.vouches(ctx, l.position().Position, term) {
 		return struct{}{}, errNoWitness
 	}
 	l.witnessedAt.Advance(began)
-	l.freshUntil.Advance(began + l.Window)
+	l.freshUntil.Advance(began + term)
 	return struct{}{}, nil
 }

@@ -41,6 +41,7 @@ type Config struct {
 type Log struct {
 	Config
 	id        int64
+	logID     atomic.Int64
 	pageQuery string
 	bus       *bus // nil without Redis
 
@@ -63,6 +64,7 @@ type Log struct {
 	owesReset      atomic.Bool
 	closed         atomic.Bool
 
+	highest             clock.Mark[int64] // the furthest position applied in any history that was lost
 	size                atomic.Int64
 	pollCount, barriers atomic.Uint64
 	barrierTime         atomic.Int64
@@ -97,9 +99,10 @@ func Open(ctx context.Context, config Config) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the change log (have its tables been created?): %w", err)
 	}
+	l.logID.Store(logID)
 	var announced int64
 	if l.Redis != nil {
-		l.bus = newBus(l.Redis, fmt.Sprintf("%s{cachex-%d}", l.KeyPrefix, logID), l.id)
+		l.bus = newBus(l.Redis, l.busName, l.id)
 		announced = l.bus.announced(ctx)
 	}
 	l.chore(ctx, s, "register", l.register)
@@ -143,6 +146,9 @@ func (l *Log) start(ctx context.Context) {
 		l.goroutines.Go(func() { l.replies.Run(ctx, l.reply) })
 	}
 }
+
+// busName keeps apart the logs that share a Redis. Its braces put the bus's keys in one cluster slot.
+func (l *Log) busName() string { return fmt.Sprintf("%s{cachex-%d}", l.KeyPrefix, l.logID.Load()) }
 
 func (l *Log) newSession() *session { return &session{db: l.DB, dialect: l.Dialect} }
 

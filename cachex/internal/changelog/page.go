@@ -48,6 +48,7 @@ type registration struct {
 
 // A page is what one statement, and so one snapshot, saw of the log after some position.
 type page struct {
+	logID       int64 // differs when the tables have been made anew
 	head, clock int64
 	notes       []note // whole records, oldest first
 	truncated   bool   // there are more records
@@ -103,7 +104,7 @@ func pageQuery(d *Dialect) string {
 		return fmt.Sprintf(d.limited, fmt.Sprintf(
 			"SELECT %d, id, pos, prev, kind, topic, row_key FROM %s WHERE %s LIMIT %d", noteRow, d.byPosition, where, limit))
 	}
-	return fmt.Sprintf(`SELECT %[1]d, 0, pos, %[3]s, 0, '', NULL FROM cachex_head
+	return fmt.Sprintf(`SELECT %[1]d, log_id, pos, %[3]s, 0, '', NULL FROM cachex_head
 UNION ALL SELECT %[2]d, id, window_us, expires_us - %[3]s, 0, '', NULL FROM cachex_instances WHERE expires_us > %[3]s
 UNION ALL %[4]s
 UNION ALL %[5]s`, headRow, instanceRow, d.clock, notes("pos > ? ORDER BY pos", maxPage), notes("pos = 0 ORDER BY id", maxRecord))
@@ -132,7 +133,7 @@ func (l *Log) readPage(ctx context.Context, s *session, after int64) (*page, err
 		}
 		switch n.key = key.String; {
 		case tag == headRow:
-			p.head, p.clock = n.pos, n.prev
+			p.logID, p.head, p.clock = n.id, n.pos, n.prev
 		case tag == instanceRow:
 			p.instances = append(p.instances, registration{n.id, microseconds(n.pos), microseconds(n.prev)})
 		case n.pos == 0:

@@ -32,8 +32,8 @@ func (l *Log) apply(began time.Duration, from Stamp, p *page) bool {
 	if from.epoch != l.at.epoch {
 		return false
 	}
-	if !p.follows(from.Position) {
-		l.restart(p.head, !p.prunedPast(from.Position))
+	if replaced := l.logID.Swap(p.logID) != p.logID; replaced || !p.follows(from.Position) {
+		l.restart(p.head, replaced || !p.prunedPast(from.Position))
 		return false
 	}
 	l.advance(p.notes)
@@ -82,12 +82,12 @@ func (l *Log) restart(head int64, historyLost bool) {
 		l.Logger.Warn("this instance's position has left the change log; dropping what it cached", "history_lost", historyLost)
 		l.unsettle()
 	}
-	l.at = Stamp{epoch: l.at.epoch + 1, Position: head}
 	if historyLost {
+		l.highest.Advance(l.at.Position)
 		l.owesReset.Store(true)
 		l.sequences.Start()
-		l.reports.forget(clock.Now())
 	}
+	l.at = Stamp{epoch: l.at.epoch + 1, Position: head}
 	for _, topic := range l.topics {
 		topic.restart(l.at, l.owesReset.Load())
 	}

@@ -74,8 +74,9 @@ func (l *Log) sequence(ctx context.Context, s *session) (sequenced, error) {
 // that an instance that freezes holds no lock. It names the notes by primary key, because a search for
 // them would wait on the uncommitted notes of open transactions. SQLite never has pending notes.
 func (l *Log) claimPosition(ctx context.Context, s *session, p *page) (position int64, won bool, err error) {
-	// The clock makes it a position that no other history of this database shares.
-	position = max(p.head+1, p.clock)
+	// The clock makes it a position that no other history of this database shares. Staying above a history
+	// that was lost, even on a slower clock, keeps the reports and announcements made in it from counting.
+	position = max(p.head+1, p.clock, l.highest.Load()+1)
 	ids := make([]string, len(p.pending))
 	for i, n := range p.pending {
 		ids[i] = strconv.FormatInt(n.id, 10)
@@ -101,5 +102,8 @@ func (l *Log) applyOwn(epoch uint32, p *page, position int64) bool {
 }
 
 func (l *Log) finishRound(position int64, p *page) sequenced {
+	if position < l.highest.Load() { // a peer who saw less of the lost history sequenced our reset
+		l.owesReset.Store(true)
+	}
 	return sequenced{position: position, at: clock.Now(), peers: l.others(p.instances), announcement: l.announcements.Start()}
 }

@@ -12,7 +12,7 @@ import (
 type TopicConfig struct {
 	Name      string
 	Canonical func(key string) string // turns a key as the database wrote it into the form that readers use
-	Triggers  bool                    // triggers write the notes, and are to be watched
+	Table     string                  // the table whose triggers write the notes, and are to be watched; or empty
 	Retention time.Duration           // the longest life of anything stamped
 }
 
@@ -22,7 +22,8 @@ type Topic struct {
 	log       *Log
 	seed      maphash.Seed
 	history   atomic.Pointer[history]
-	unguarded atomic.Bool         // the triggers are missing
+	unguarded atomic.Bool // the triggers are missing
+	closed    atomic.Bool
 	taps      []*func(key string) // guarded by log.mu
 }
 
@@ -41,7 +42,7 @@ func (l *Log) Follow(ctx context.Context, config TopicConfig) (*Topic, error) {
 	err := t.backfill(ctx, s, h, at.Position)
 	if err == nil {
 		// If the database only refuses writes, the topic starts out bypassed and the chores try again.
-		if err = s.do(ctx, func(ctx context.Context) error { return t.checkTriggers(ctx, s) }); t.Bypassed() {
+		if err = s.do(ctx, func(ctx context.Context) error { return t.checkTriggers(ctx, s) }); t.unguarded.Load() {
 			err = nil
 		}
 	}
@@ -59,7 +60,7 @@ func (l *Log) Follow(ctx context.Context, config TopicConfig) (*Topic, error) {
 func (t *Topic) Close() {
 	t.log.mu.Lock()
 	defer t.log.mu.Unlock()
-	t.unguarded.Store(true)
+	t.closed.Store(true)
 	t.log.topics = slices.DeleteFunc(t.log.topics, func(other *Topic) bool { return other == t })
 }
 
@@ -77,7 +78,9 @@ func (t *Topic) Now() Stamp {
 
 // Bypassed reports that changes may be going unseen, so that nothing cached is current: the triggers are
 // missing, or more notes are pending than a poll can read.
-func (t *Topic) Bypassed() bool { return t.unguarded.Load() || t.log.backlogged.Load() }
+func (t *Topic) Bypassed() bool {
+	return t.unguarded.Load() || t.log.backlogged.Load() || t.closed.Load()
+}
 
 // Hash identifies a canonical key to [Topic.LastChange] and [Topic.Current].
 func (t *Topic) Hash(key string) uint64 { return maphash.String(t.seed, key) }

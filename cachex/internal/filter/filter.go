@@ -79,8 +79,9 @@ func (f *Filter) Check(key string) (ready, absent bool) {
 	return true, !live.mayHold(key)
 }
 
+// sound looks at the bypass first: one that ends has logged its reset by then.
 func (f *Filter) sound(s *set) bool {
-	return s != nil && s.stamp.Covers(f.Topic.LastReset()) && !f.Topic.Bypassed()
+	return s != nil && !f.Topic.Bypassed() && s.stamp.Covers(f.Topic.LastReset())
 }
 
 // Stats describes the filter as it is now.

@@ -20,6 +20,7 @@ const (
 
 // A snapshot is a line of JSON, then the filter's bits, then a CRC-32 of both.
 type header struct {
+	Topic     string  `json:"topic"`
 	Stamp     int64   `json:"stamp"`
 	Capacity  uint64  `json:"capacity"`
 	ErrorRate float64 `json:"error_rate"`
@@ -37,7 +38,7 @@ func (f *Filter) save(ctx context.Context, s *set) {
 	var snapshot bytes.Buffer
 	s.mu.RLock()
 	snapshot.Grow(int(s.bloom.Cap()/8) + 256)
-	_ = json.NewEncoder(&snapshot).Encode(header{now.Position, s.capacity, f.ErrorRate, s.bloom.Cap(), s.bloom.K()})
+	_ = json.NewEncoder(&snapshot).Encode(header{f.Topic.Name, now.Position, s.capacity, f.ErrorRate, s.bloom.Cap(), s.bloom.K()})
 	_, _ = s.bloom.WriteTo(&snapshot)
 	s.mu.RUnlock()
 	sealed := binary.BigEndian.AppendUint32(snapshot.Bytes(), crc32.ChecksumIEEE(snapshot.Bytes()))
@@ -76,7 +77,7 @@ func (f *Filter) fetch(ctx context.Context) (h header, bits *bloom.BloomFilter) 
 		return h, nil
 	}
 	line, body, _ := bytes.Cut(sealed[:end], []byte("\n"))
-	if json.Unmarshal(line, &h) != nil || h.Capacity < f.Capacity || h.ErrorRate != f.ErrorRate {
+	if json.Unmarshal(line, &h) != nil || h.Topic != f.Topic.Name || h.Capacity < f.Capacity || h.ErrorRate != f.ErrorRate {
 		return h, nil
 	}
 	bits = new(bloom.BloomFilter)

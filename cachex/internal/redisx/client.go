@@ -136,7 +136,11 @@ func (c *Client) judge(err error, node, key string) error {
 func (c *Client) probe(ctx context.Context, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
+	// A read may go to a replica, and a script always goes to the primary. Both must answer.
 	err := c.redis.Exists(ctx, key).Err()
+	if err == nil {
+		err = c.redis.Eval(ctx, "return 1", []string{key}).Err()
+	}
 	if err != nil && c.cluster != nil {
 		c.cluster.ReloadState(ctx) // a silent node sends no MOVED to tell of its successor
 	}
