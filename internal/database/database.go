@@ -3,6 +3,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -37,6 +38,16 @@ type Pool struct {
 	// has given up doesn't linger on the server. 0 is no limit.
 	QueryLimit time.Duration
 	Writes     bool // its transactions all write
+}
+
+// silenceLimit is how long MySQL lets a connection stay silent before it closes it, or 0 for the server's
+// default of hours. That is all that frees the rows of an instance that is frozen or cut off in the middle
+// of a transaction. By then the write is well past its own deadline.
+func (p Pool) silenceLimit() time.Duration {
+	if !p.Writes || p.QueryLimit == 0 {
+		return 0
+	}
+	return p.QueryLimit + 5*time.Second
 }
 
 // Parse reads "sqlite:PATH", a mysql:// URL or a go-sql-driver DSN.
@@ -77,7 +88,7 @@ func (p *Pools) Open(pool Pool) (*sql.DB, error) {
 	}
 	db.SetMaxOpenConns(pool.Size)
 	db.SetMaxIdleConns(pool.Size)
-	db.SetConnMaxIdleTime(time.Minute)
+	db.SetConnMaxIdleTime(cmp.Or(pool.silenceLimit()/2, time.Minute)) // hang up before the server does
 	p.opened = append(p.opened, db)
 	return db, nil
 }

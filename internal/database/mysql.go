@@ -87,7 +87,7 @@ func (s mysqlSource) open(pool Pool, logger *slog.Logger) (*sql.DB, error) {
 // sessionSetup overrides the server defaults that the promises depend on: every read sees
 // the latest commit and nothing uncommitted, and a value that doesn't fit is refused, not cut.
 func sessionSetup(pool Pool) []string {
-	return []string{
+	setup := []string{
 		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 		// MySQL runs only the first comment, and MariaDB only the second.
 		fmt.Sprintf(`SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
@@ -95,6 +95,10 @@ func sessionSetup(pool Pool) []string {
 			/*!50708 , max_execution_time = %[2]d */ /*M! , max_statement_time = %.3[3]f */`,
 			int(math.Ceil(pool.LockWait.Seconds())), pool.QueryLimit.Milliseconds(), pool.QueryLimit.Seconds()),
 	}
+	if limit := pool.silenceLimit(); limit > 0 {
+		setup = append(setup, fmt.Sprintf("SET wait_timeout = %.0f", math.Ceil(limit.Seconds())))
+	}
+	return setup
 }
 
 // sessionConnector runs statements on each new connection.
