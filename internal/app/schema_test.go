@@ -45,6 +45,25 @@ func TestInstancesMigrateTogether(t *testing.T) {
 	})
 }
 
+func TestOneInstanceMigratesAtATime(t *testing.T) {
+	s := mysqlStore(t)
+	s.exec(t, "CREATE TABLE person (id INT AUTO_INCREMENT PRIMARY KEY, name TEXT, age INT, gender TEXT)")
+	release := s.hold(t, "SELECT * FROM person") // CREATE TRIGGER waits for this transaction
+	codes := make(chan int, 2)
+	for _, statement := range []string{"CREATE%TRIGGER", "SELECT GET_LOCK"} {
+		go func() {
+			code, _, _ := command(t, "migrate", "--database", s.url)
+			codes <- code
+		}()
+		eventually(t, "an instance waits in "+statement, func() bool {
+			return s.count(t, "information_schema.processlist WHERE db = DATABASE() AND state LIKE '%lock' AND info LIKE '"+statement+"%'") == 1
+		})
+	}
+	release()
+	require.Equal(t, []int{0, 0}, []int{<-codes, <-codes})
+	require.Equal(t, 1, s.count(t, "personsvc_migrations WHERE version_id = 3"))
+}
+
 func TestALimitedAccountServesAfterAPrivilegedMigration(t *testing.T) {
 	db := testenv.MySQL(t)
 	s := account(t, db, limited)
