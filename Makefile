@@ -19,8 +19,16 @@ test-suite: ## Run the tests other than the fault tests
 	@$(GO_TEST) -parallel 4 $(SUITE)
 
 test-faults: ## Run the short form of each fault test
-	@scripts/install.sh mysql redis
+	@scripts/install.sh mysql redis zookeeper
 	@$(GO_TEST) -timeout 20m ./internal/faults/...
+
+history: ## Check 1,000,000 reads and 20,000 writes on three instances for a stale answer
+	@scripts/install.sh mysql redis
+	@$(GO_TEST) -v -timeout 1h ./internal/faults -run TestHistory -long
+
+faults: ## Run the long form of each fault test; TESTFLAGS='-run TestRedis' picks some
+	@scripts/install.sh mysql redis zookeeper
+	@$(GO_TEST) -v -timeout 2h ./internal/faults -long
 
 test-modules: ## Test the examples and the benchmarks, which are modules of their own
 	@scripts/install.sh mysql redis wrk

@@ -1,0 +1,205 @@
+package faults
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/personsvc/personsvc/internal/history"
+	"github.com/personsvc/personsvc/internal/servers"
+)
+
+func TestDatabase(t *testing.T) {
+	outOfService := func(name string, inject func(*rig) fault, tolerated []history.Outcome) scenario {
+		return scenario{name: name, arrange: ownMySQL, inject: inject, tolerated: tolerated, stopsWrites: true}
+	}
+	run(t,
+		outOfService("restarted", restartDatabase, refusals),
+		outOfService("killed", loseDatabase(crash), refusals),
+		outOfService("frozen", loseDatabase(freeze), refusals),
+		outOfService("read-only", refuseWrites("SET GLOBAL read_only = ON", "SET GLOBAL read_only = OFF"), failedWrites),
+		outOfService("locked by a backup", refuseWrites("FLUSH TABLES WITH READ LOCK", "UNLOCK TABLES"), failedWrites),
+	)
+}
+
+func TestCutOff(t *testing.T) {
+	cutOff := func(name string, damage func(*servers.Proxy) error) scenario {
+		return scenario{name: name, arrange: proxiedVictim, inject: isolate(damage), tolerated: refusals}
+	}
+	run(t,
+		cutOff("connections refused", func(p *servers.Proxy) error { p.Cut(); return nil }),
+		cutOff("packets dropped", (*servers.Proxy).BlackHole),
+		cutOff("replies dropped", (*servers.Proxy).DropReplies),
+	)
+}
+
+// TestLoadBound makes loads slow, since quick ones are seldom in flight together whatever the bound.
+func TestLoadBound(t *testing.T) {
+	stalled := func(name string, inject func(*rig) fault) scenario {
+		arrange := func(r *rig) { r.addFlags("--db-timeout", stallTimeout.String()) }
+		return scenario{name: name, arrange: arrange, inject: inject, tolerated: refusals, stopsWrites: true}
+	}
+	run(t,
+		stalled("table stalled", func(r *rig) fault { return stallTable(r, r.cachedSpare()) }),
+		stalled("table stalled and Redis killed", func(r *rig) fault {
+			cached := r.cachedSpare()
+			redis, table := killRedis(r), stallTable(r, cached)
+			return fault{during: table.during, heal: func() { table.heal(); redis.heal() }}
+		}),
+	)
+}
+
+// restartDatabase stops it between two writes, when every instance is level with the announced position.
+func restartDatabase(r *rig) fault {
+	cached, resume := r.cachedSpare(), r.load.PauseWrites()
+	defer resume()
+	r.mysql.Shutdown()
+	awaitOutage(r)
+	require.Equal(r, history.ReadRefused, r.load.Get(victim, r.spare()).Outcome, "a person who is not cached")
+	return fault{
+		during: func() {
+			for i := range instances {
+				r.await("the witness vouches", func() error { return servedByWitness(r, i, cached) })
+				require.NoError(r, r.instance(i).ready())
+			}
+		},
+		heal: func() { require.NoError(r, r.mysql.Restart()) },
+	}
+}
+
+// loseDatabase strikes in the middle of writes. An instance that has not read the last position announced
+// cannot be vouched for, but the one that announced it can.
+func loseDatabase(strike outage) func(*rig) fault {
+	return func(r *rig) fault {
+		cached := r.cachedSpare()
+		end := strike(r, r.mysql)
+		awaitOutage(r)
+		var witnessed int
+		r.await("the witness vouches for some instance", func() (err error) {
+			for i := range instances {
+				if r.instance(i).report().Log.Witnessed {
+					witnessed = i
+					return nil
+				}
+			}
+			return errors.New("for none")
+		})
+		return fault{
+			during: func() {
+				for range 10 {
+					r.await("the witness vouches", func() error { return servedByWitness(r, witnessed, cached) })
+				}
+			},
+			heal: func() {
+				for i := range instances {
+					r.Logf("instance %d is witnessed: %v", i, r.instance(i).report().Log.Witnessed)
+					assert.NoError(r, r.instance(i).ready(), "an outage that all share takes none out of rotation")
+				}
+				r.await("a write is refused", func() error { return occurred(r, history.WriteRefused) })
+				end()
+			},
+		}
+	}
+}
+
+// awaitOutage waits until no instance can be fresh from a poll.
+func awaitOutage(r *rig) {
+	for i := range instances {
+		r.await("polls fail", func() error {
+			log := r.instance(i).report().Log
+			return unless(log.Lag > window && !log.DatabaseUp, "instance %d: %+v", i, log)
+		})
+	}
+}
+
+func servedByWitness(r *rig, instance int, cached int64) error {
+	answer := r.load.Get(instance, cached)
+	return cmp.Or(
+		unless(answer.Outcome == history.Answered, "instance %d: %s", instance, answer.Outcome),
+		unless(r.instance(instance).report().Log.Witnessed, "instance %d is not witnessed", instance),
+	)
+}
+
+func occurred(r *rig, outcome history.Outcome) error {
+	tally := r.load.Tally()
+	return unless(tally[outcome] > 0, "callers saw only %v", tally)
+}
+
+// refuseWrites lasts until the registrations have run out, after which every read has to share a poll.
+func refuseWrites(begin, end string) func(*rig) fault {
+	return func(r *rig) fault {
+		finish := r.session(begin)
+		r.await("a write is refused", func() error { return occurred(r, history.WriteRefused) })
+		for i := range instances {
+			r.await("the registrations run out", func() error {
+				peers := r.instance(i).report().Log.Peers
+				return unless(len(peers) == 0, "instance %d still has %+v", i, peers)
+			})
+		}
+		return fault{heal: func() { finish(end) }}
+	}
+}
+
+func isolate(damage func(*servers.Proxy) error) func(*rig) fault {
+	return func(r *rig) fault {
+		cached := r.cachedSpare()
+		require.NoError(r, damage(r.link))
+		r.Cleanup(r.link.Cut)
+		r.await("the instance reports that it is not ready", func() error {
+			return unless(r.instance(victim).ready() != nil, "it is ready")
+		})
+		require.Equal(r, history.ReadRefused, r.load.Get(victim, cached).Outcome, "even for a person whom it has cached")
+		return fault{
+			during: func() {
+				require.NoError(r, r.instance(bystander).ready())
+				require.Equal(r, history.Answered, r.load.Get(bystander, cached).Outcome)
+			},
+			heal: func() { require.NoError(r, r.link.Heal()) },
+		}
+	}
+}
+
+const stallTimeout = 2 * time.Second
+
+// stallTable queues every query on the table, but not the polls, behind an ALTER that waits for an open
+// transaction. It lasts for several timeouts, so queries that outlived their callers would pile up.
+func stallTable(r *rig, cached int64) fault {
+	finish := r.session("BEGIN; SELECT 1 FROM person LIMIT 1")
+	altered := background(func() error {
+		_, err := r.db.DB.ExecContext(r.Context(), "ALTER TABLE person COMMENT 'stalled'")
+		return err
+	})
+	stalled := time.Now()
+
+	var flood []<-chan history.Answer
+	next := int64(0)
+	during := func() {
+		for i := range instances {
+			next++
+			id := 1 + next%history.Population
+			flood = append(flood, background(func() history.Answer { return r.load.Get(i, id) }))
+			require.Equal(r, history.Answered, r.load.Get(i, cached).Outcome, "a person who is cached")
+		}
+	}
+	r.await("every instance is at its bound, and sheds the rest", func() error {
+		during()
+		for i := range instances {
+			if peak, shed := r.queries.peakLoads(i), r.instance(i).report().Cache.Shed; peak < maxLoads || shed == 0 {
+				return fmt.Errorf("instance %d has had %d loads in flight, and has shed %d", i, peak, shed)
+			}
+		}
+		return unless(time.Since(stalled) > 2*stallTimeout, "the first loads have only just timed out")
+	})
+	return fault{during: during, heal: func() {
+		finish("COMMIT")
+		require.NoError(r, <-altered)
+		for _, answer := range flood {
+			<-answer
+		}
+	}}
+}
