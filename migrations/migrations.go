@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"slices"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/pressly/goose/v3"
@@ -43,21 +42,6 @@ func Up(ctx context.Context, db *sql.DB, dialect cachex.Dialect, logger *slog.Lo
 		return err
 	})
 }
-
-// Repair puts back the log tables and triggers that have gone missing,
-// as triggers do when their table is restored from a dump.
-func Repair(ctx context.Context, db *sql.DB, dialect cachex.Dialect) error {
-	return exclusively(ctx, db, dialect, func() error {
-		for _, statement := range slices.Concat(dialect.Schema(), triggers(dialect)) {
-			if _, err := db.ExecContext(ctx, statement); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-func triggers(dialect cachex.Dialect) []string { return dialect.Triggers("Person", "person", "id") }
 
 func folder(dialect cachex.Dialect) string {
 	if dialect == cachex.SQLite {

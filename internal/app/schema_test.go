@@ -130,13 +130,28 @@ func TestMigratePutsBackMissingTriggers(t *testing.T) {
 	})
 }
 
+func TestMigrateMovesTheTriggersToASwappedInTable(t *testing.T) {
+	onEachStore(t, func(t *testing.T, s store) {
+		in := s.start(t)
+		s.exec(t, "ALTER TABLE person RENAME TO person_old")
+		s.exec(t, "CREATE TABLE person (id "+s.idColumn()+", name TEXT, age INT, gender TEXT)")
+		eventually(t, "the cache is bypassed", func() bool { return in.report().Cache.Bypassed })
+
+		succeeds(t, "migrate", "--database", s.url)
+		requireCaching(t, s, in)
+	})
+}
+
+func (s store) idColumn() string {
+	if strings.HasPrefix(s.url, "sqlite:") {
+		return "INTEGER PRIMARY KEY"
+	}
+	return "INT AUTO_INCREMENT PRIMARY KEY"
+}
+
 func TestAnExistingTableIsAdopted(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s store) {
-		id := "INTEGER PRIMARY KEY"
-		if s.redis != nil {
-			id = "INT AUTO_INCREMENT PRIMARY KEY"
-		}
-		s.exec(t, "CREATE TABLE person (note VARCHAR(9) DEFAULT 'kept', id "+id+
+		s.exec(t, "CREATE TABLE person (note VARCHAR(9) DEFAULT 'kept', id "+s.idColumn()+
 			", name VARCHAR(50) UNIQUE, age INT CHECK (age <> 13), gender VARCHAR(8) NOT NULL)")
 		s.exec(t, "INSERT INTO person (id, name, age, gender) VALUES (1, NULL, NULL, ''), (2, 'Old', 969, 'male')")
 		in := s.start(t)
