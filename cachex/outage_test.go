@@ -75,6 +75,17 @@ func TestWithoutAWitnessAnOutageIsUnavailable(t *testing.T) {
 	}
 }
 
+func TestAPeerWithoutRedisRulesOutTheWitness(t *testing.T) {
+	f := newFleet(t, 1)
+	writer := f.start(withoutRedis)
+	cutOff, link := f.startBehindProxy(time.Hour)
+	link.Cut()
+
+	f.rename(1, "v2")
+	writer.invalidate(1)
+	cutOff.requireUnavailable(1)
+}
+
 func TestAWriteWaitsOutASilentPeersOwnWindow(t *testing.T) {
 	f := newFleet(t, 1)
 	link := testenv.Proxy(t, f.Addr)

@@ -73,8 +73,8 @@ func (l *Log) retention() time.Duration {
 func (l *Log) heartbeat(ctx context.Context) {
 	if l.bus != nil && clock.Now()-l.polledAt.Load() < l.Window {
 		_, _ = l.bus.announce(ctx, report, l.position().Position)
+		l.reports.keepOnly(l.lastPeers())
 	}
-	l.reports.forget(clock.Now() - MaxWindow)
 }
 
 // prune deletes the records that are older than any instance's entries. The position that the oldest

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/personsvc/personsvc/cachex/internal/batch"
@@ -85,10 +86,19 @@ func (l *Log) watched(poll func(context.Context) (*page, error)) func(context.Co
 // good for half a window, which leaves a peer the other half to announce a change made by plain SQL.
 func (l *Log) askWitness(ctx context.Context) (struct{}, error) {
 	began, term := clock.Now(), l.Window/2
-	if l.bus == nil || began-l.polledAt.Load() >= l.Grace || !l.bus.vouches(ctx, l.position().Position, term) {
+	if l.bus == nil || began-l.polledAt.Load() >= l.Grace || !l.peersShareBus() || !l.bus.vouches(ctx, l.position().Position, term) {
 		return struct{}{}, errNoWitness
 	}
 	l.witnessedAt.Advance(began)
 	l.freshUntil.Advance(began + term)
 	return struct{}{}, nil
+}
+
+// peersShareBus reports whether every peer that we last saw has been heard through Redis. One that has no
+// Redis, or another, acknowledges writes that the witness knows nothing of.
+func (l *Log) peersShareBus() bool {
+	return !slices.ContainsFunc(l.lastPeers(), func(peer registration) bool {
+		last, _ := l.reports.of(peer.id)
+		return last.at == 0
+	})
 }

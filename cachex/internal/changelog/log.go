@@ -159,6 +159,13 @@ func (l *Log) position() Stamp {
 	return l.at
 }
 
+// lastPeers returns the other instances, as the last poll saw them.
+func (l *Log) lastPeers() []registration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.peers
+}
+
 // Close stops serving, and then deregisters, so that no writer waits for this instance.
 func (l *Log) Close() {
 	if l.closed.Swap(true) {

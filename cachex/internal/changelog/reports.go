@@ -2,6 +2,7 @@ package changelog
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -55,11 +56,13 @@ func (r *reports) await(peer, position int64, deadline time.Duration) {
 	}
 }
 
-// forget drops the peers that were last heard of before the given time.
-func (r *reports) forget(before time.Duration) {
+// keepOnly drops the reports of those who are not among peers, and have been silent for a while.
+func (r *reports) keepOnly(peers []registration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.byPeer, func(_ int64, last heard) bool { return last.at < before })
+	maps.DeleteFunc(r.byPeer, func(id int64, last heard) bool {
+		return clock.Now()-last.at > lease && !slices.ContainsFunc(peers, func(peer registration) bool { return peer.id == id })
+	})
 }
 
 // latest returns when any peer that is still running was last heard of.

@@ -47,10 +47,7 @@ type Peer struct {
 
 // Status does no I/O.
 func (l *Log) Status() Status {
-	l.mu.Lock()
-	position, peers := l.at.Position, l.peers
-	l.mu.Unlock()
-
+	position, peers := l.position().Position, l.lastPeers()
 	now, polledAt := clock.Now(), l.polledAt.Load()
 	status := Status{
 		Instance:    instanceName(l.id),
