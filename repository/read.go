@@ -3,15 +3,12 @@ package repository
 import (
 	"context"
 	"database/sql"
-	"iter"
 	"strconv"
 
 	"gorm.io/gorm"
 
 	"github.com/personsvc/personsvc/model"
 )
-
-const idsPerPage = 20_000
 
 // ByIDs returns those of the people that exist, in one query. There must be at least one id.
 func (p *People) ByIDs(ctx context.Context, ids []int64) ([]model.Person, error) {
@@ -22,33 +19,6 @@ func (p *People) ByIDs(ctx context.Context, ids []int64) ([]model.Person, error)
 	}
 	query[len(query)-1] = ')'
 	return collect(p.pools.Loads.WithContext(ctx).Raw(string(query)), len(ids), scanPerson)
-}
-
-// AllIDs yields every positive id in order. No query stays open while the caller works.
-func (p *People) AllIDs(ctx context.Context) iter.Seq2[int64, error] {
-	return func(yield func(int64, error) bool) {
-		var id int64
-		scanID := func(rows *sql.Rows) (int64, error) {
-			err := rows.Scan(&id)
-			return id, err
-		}
-		for after := int64(0); ; {
-			query := p.pools.Loads.WithContext(ctx).Table(table).Select("id")
-			page, err := collect(keyset(query, after, idsPerPage), idsPerPage, scanID)
-			if err != nil {
-				yield(0, err)
-				return
-			}
-			for _, after = range page {
-				if !yield(after, nil) {
-					return
-				}
-			}
-			if len(page) < idsPerPage {
-				return
-			}
-		}
-	}
 }
 
 // List returns up to limit people whose ids are greater than after.
