@@ -83,6 +83,7 @@ func TestMoreNotesThanAPollReadsAreNotMissed(t *testing.T) {
 	require.NoError(t, a.log.CatchUp(t.Context()))
 	assert.Equal(t, map[int64]string{1: "v2", 20_000: "v2"}, a.getAll([]int64{1, 20_000}))
 
+	assert.InEpsilon(t, 20_000, f.start().awaitFilter().Count, 0.03) // it waits for the backlog to pass
 	eventually(t, "caching resumes", func() bool {
 		_, step := a.trace(20_000)
 		return step == cachex.FromMemory

@@ -8,8 +8,8 @@ import (
 // maxBackfill is the most notes that a starting instance replays. Entries stamped earlier are reloaded.
 const maxBackfill = 200_000
 
-// ErrSuperseded says that the log cannot bring a filter up to date.
-var ErrSuperseded = errors.New("the change log does not lead from the snapshot to the present")
+// ErrSuperseded says that the log cannot bring a filter up to date, so it must be built again.
+var ErrSuperseded = errors.New("the change log does not lead from the filter to the present")
 
 // eachRecord reads the records in (after, upTo] from the table. Pruning may have left gaps.
 func (l *Log) eachRecord(ctx context.Context, s *session, after, upTo int64, visit func(record []note)) error {

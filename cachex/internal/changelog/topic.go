@@ -82,6 +82,9 @@ func (t *Topic) Bypassed() bool {
 	return t.unguarded.Load() || t.log.backlogged.Load() || t.closed.Load()
 }
 
+// Unguarded reports that the triggers are missing.
+func (t *Topic) Unguarded() bool { return t.unguarded.Load() }
+
 // Hash identifies a canonical key to [Topic.LastChange] and [Topic.Current].
 func (t *Topic) Hash(key string) uint64 { return maphash.String(t.seed, key) }
 

@@ -28,7 +28,7 @@ const (
 	scanPatience = time.Minute
 )
 
-var errBypassed = errors.New("the cache is bypassed, so a filter could miss rows")
+var errUnguarded = errors.New("the triggers are missing, so a filter could miss rows")
 
 // Config has been validated by the caller.
 type Config struct {
@@ -97,8 +97,14 @@ func (f *Filter) Stats() Stats {
 
 // Await returns once the filter is ready, and as new as the log demands.
 func (f *Filter) Await(ctx context.Context) error {
-	_, err := f.builds.Do(ctx)
-	return err
+	for {
+		if _, err := f.builds.Do(ctx); !errors.Is(err, changelog.ErrSuperseded) {
+			return err
+		}
+		if err := clock.Sleep(ctx, checkInterval); err != nil {
+			return err
+		}
+	}
 }
 
 // watch has the filter maintained. It rests as long as the last build took, so that a stream of resets
@@ -106,8 +112,8 @@ func (f *Filter) Await(ctx context.Context) error {
 func (f *Filter) watch(ctx context.Context) {
 	for failing := false; ctx.Err() == nil; {
 		began := clock.Now()
-		err := f.Await(ctx)
-		if err != nil && !failing && ctx.Err() == nil && !errors.Is(err, errBypassed) && !errors.Is(err, changelog.ErrSuperseded) {
+		_, err := f.builds.Do(ctx)
+		if err != nil && !failing && ctx.Err() == nil && !errors.Is(err, errUnguarded) && !errors.Is(err, changelog.ErrSuperseded) {
 			f.Logger.Warn("could not build the filter; it lets every key through meanwhile", "error", err)
 		}
 		failing = err != nil
@@ -116,8 +122,11 @@ func (f *Filter) watch(ctx context.Context) {
 }
 
 func (f *Filter) maintain(ctx context.Context) error {
-	if f.Topic.Bypassed() {
-		return errBypassed
+	if f.Topic.Unguarded() {
+		return errUnguarded
+	}
+	if f.Topic.Bypassed() { // by a backlog, which will pass
+		return changelog.ErrSuperseded
 	}
 	live := f.live.Load()
 	if live == nil || f.superseded(live) || f.drifted(live) {
