@@ -20,7 +20,7 @@ test-suite: ## Run the tests other than the fault tests
 
 test-faults: ## Run the short form of each fault test
 	@scripts/install.sh mysql redis zookeeper
-	@$(GO_TEST) -timeout 20m ./internal/faults/...
+	@$(GO_TEST) -parallel 4 -timeout 20m ./internal/faults/...
 
 history: ## Check 1,000,000 reads and 20,000 writes on three instances for a stale answer
 	@scripts/install.sh mysql redis
@@ -70,7 +70,7 @@ redis-replicas redis-sentinel redis-cluster:
 
 release: ## Build an archive in dist/; VERSION, GOOS and GOARCH choose which
 	rm -rf dist/$(RELEASE)
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$(RELEASE)/ .
+	CGO_ENABLED=0 go build -trimpath -buildvcs=auto -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$(RELEASE)/ .
 	git ls-files README.md 'LICENSE*' docs ':!*.go' | tar -c -f - -T - | tar -x -f - -C dist/$(RELEASE)
 	tar -c -z -f dist/$(RELEASE).tar.gz -C dist $(RELEASE)
 

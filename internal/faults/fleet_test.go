@@ -88,7 +88,7 @@ func (r *rig) replace(i int, flags ...string) {
 	r.start(i, flags...)
 }
 
-// shutDown stops every instance, each of which must deregister, and checks what MySQL saw of them.
+// shutDown checks what MySQL saw of the instances, and that each stops cleanly.
 func (r *rig) shutDown() {
 	r.queries.check()
 	var stopped [instances]<-chan string
