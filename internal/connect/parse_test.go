@@ -67,8 +67,8 @@ func TestRedisNamesTheMistakeButNotThePassword(t *testing.T) {
 }
 
 func TestLockWithoutAService(t *testing.T) {
-	for spec, want := range map[string]lock.Locker{"redis": nil, " None\n": lock.None{}} {
-		locker, closer, err := connect.Lock(spec, nil)
+	for spec, want := range map[string]lock.Locker{"redis": nil, "None": lock.None{}} {
+		locker, closer, err := connect.Lock(" "+spec+"\n", nil)
 		require.NoError(t, err)
 		assert.Equal(t, want, locker)
 		assert.NoError(t, closer.Close())

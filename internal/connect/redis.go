@@ -48,7 +48,7 @@ func Redis(url string) (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	allowed := append(form.options, "timeout", "pool_size")
+	allowed := append([]string{"timeout", "pool_size"}, form.options...)
 	if secure {
 		allowed = append(allowed, "tls_ca", "tls_cert", "tls_key", "tls_server_name")
 	}
