@@ -89,8 +89,10 @@ func BenchmarkMiddleware(b *testing.B) {
 	}
 }
 
-// repeatable returns a function that serves the same request at each call.
+// repeatable returns a function that serves the same request at each call. It keeps its
+// own context, since under the race detector gin's pool drops some and allocates others.
 func repeatable(tb testing.TB, r *gin.Engine) func() {
-	response, req := httptest.NewRecorder(), httptest.NewRequestWithContext(tb.Context(), http.MethodGet, "/person/1", nil)
-	return func() { r.ServeHTTP(response, req) }
+	c := gin.CreateTestContextOnly(httptest.NewRecorder(), r)
+	c.Request = httptest.NewRequestWithContext(tb.Context(), http.MethodGet, "/person/1", nil)
+	return func() { r.HandleContext(c) }
 }
