@@ -10,9 +10,9 @@ import (
 	"github.com/personsvc/personsvc/internal/history"
 )
 
-// TestHistory runs the callers at full speed, with nothing broken and no other scenario beside it.
+// TestHistory runs the readers at full speed, with nothing broken and no other scenario beside it.
 func TestHistory(t *testing.T) {
-	r := newRig(t, func(r *rig) { r.pace = history.Config{Readers: 4, Writers: 2, WriteRest: 5 * time.Millisecond} })
+	r := newRig(t, func(r *rig) { r.pace = history.Config{Readers: 8, Writers: 2, WriteRest: 30 * time.Millisecond} })
 	r.awaitHealth()
 	r.Log(r.serve(byForm(quota{reads: 5000, writes: 300}, quota{reads: 1_000_000, writes: 20_000}), 0, nil))
 	r.checkHistory(nil)
