@@ -119,7 +119,7 @@ func (c *Cache[K, V]) callLoad(keys []K) (rows map[K]V, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.logger.Error("Load panicked", "panic", cause, "stack", string(debug.Stack()))
-			err = fmt.Errorf("Load panicked: %v", cause)
+			err = fmt.Errorf("panic in Load: %v", cause)
 		}
 	}()
 	c.counters.queries.Add(1)

@@ -20,6 +20,7 @@ const (
 // A Kind says what a note means. The numbers are stored.
 type Kind int8
 
+// The kinds of note.
 const (
 	Change  Kind = iota // the row with the note's key changed
 	Reset               // anything may have changed
