@@ -87,16 +87,34 @@ func (c connection) SetNX(_, owner string, lifetime time.Duration) (bool, error)
 	return true, nil
 }
 
-// Eval runs one of redsync's scripts, each of which checks the owner, on every name that may be ours.
-func (c connection) Eval(script *synced.Script, nameAndArgs ...any) (any, error) {
+// releaseOrExtend stands in for redsync's two scripts, which take one name each. Like them, it is given the
+// owner, and a new lifetime if it is to extend.
+const releaseOrExtend = `
+local owned = {}
+for i, owner in ipairs(redis.call('MGET', unpack(KEYS))) do
+  if owner == ARGV[1] then owned[#owned + 1] = KEYS[i] end
+end
+if ARGV[2] then
+  for _, name in ipairs(owned) do redis.call('PEXPIRE', name, ARGV[2]) end
+elseif #owned > 0 then
+  redis.call('DEL', unpack(owned))
+end
+return #owned`
+
+// maxScriptKeys stays well below the 8,000 values that Lua can unpack.
+const maxScriptKeys = 1000
+
+// Eval releases or extends every name that may be ours.
+func (c connection) Eval(_ *synced.Script, nameAndArgs ...any) (any, error) {
 	ours := make([]string, 0, len(c.names))
 	for i, reply := range c.replies {
 		if reply != nil && (reply.Val() || reply.Err() != nil) {
 			ours = append(ours, c.names[i])
 		}
 	}
-	source := "local function one(KEYS) " + script.Src + " end for _, name in ipairs(KEYS) do one({name}) end return 1"
 	return int64(1), c.node.Pipeline(c.ctx, ours, func(pipe redis.Pipeliner, from, to int) {
-		pipe.Eval(c.ctx, source, ours[from:to], nameAndArgs[1:]...)
+		for names := range slices.Chunk(ours[from:to], maxScriptKeys) {
+			pipe.Eval(c.ctx, releaseOrExtend, names, nameAndArgs[1:]...)
+		}
 	})
 }
