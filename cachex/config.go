@@ -66,7 +66,8 @@ type Config[K Key, V any] struct {
 	Lock lock.Locker
 	// MaxLoads is the most calls of Load in flight. The default is 4.
 	MaxLoads int
-	// LoadTimeout is the deadline of each call of Load. The default is 3 seconds.
+	// LoadTimeout is the deadline of each call of Load. It also bounds a key's wait in the queue, and each
+	// wait for a lock's holder. The default is 3 seconds.
 	LoadTimeout time.Duration
 }
 

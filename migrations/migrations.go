@@ -4,6 +4,7 @@ package migrations
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"embed"
 	"errors"
 	"fmt"
@@ -96,6 +97,9 @@ func exclusively(ctx context.Context, db *sql.DB, dialect cachex.Dialect, change
 
 // withWaysOut says what to do about the refusals that are common on a managed server.
 func withWaysOut(err error) error {
+	if errors.Is(err, driver.ErrBadConn) { // the driver's word for a read-only server too
+		return fmt.Errorf("the server is read-only, or closed the connection (%w): point --database at the primary", err)
+	}
 	refusal, ok := errors.AsType[*mysql.MySQLError](err)
 	if !ok {
 		return err

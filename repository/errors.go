@@ -47,6 +47,11 @@ func explain(err error) error {
 	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" || errors.Is(err, driver.ErrBadConn) {
 		return model.UnavailableBecause(err) // nothing was sent, or the server is read-only
 	}
+	return uncertain(err)
+}
+
+// uncertain is the outcome of a write that may have committed.
+func uncertain(err error) error {
 	return &model.Error{
 		Code:    model.Unavailable,
 		Message: "the database didn't answer, so the change may or may not be saved; check before repeating it",
@@ -66,10 +71,12 @@ func explainMySQL(err *mysql.MySQLError) error {
 		return badColumn(err, mysqlColumn, notNull)
 	case 1062: // ER_DUP_ENTRY
 		return conflict(err, duplicate)
-	case 1451, 1452: // ER_ROW_IS_REFERENCED_2, ER_NO_REFERENCED_ROW_2
+	case 1216, 1217, 1451, 1452: // ER_NO_REFERENCED_ROW and ER_ROW_IS_REFERENCED, without and with details
 		return conflict(err, referenced)
 	case 1644, 3819, 4025: // ER_SIGNAL_EXCEPTION, and a failed CHECK on MySQL and on MariaDB
 		return conflict(err, checked)
+	case 1053, 1180, 1317, 1927: // ER_SERVER_SHUTDOWN, ER_ERROR_DURING_COMMIT, ER_QUERY_INTERRUPTED, MariaDB's ER_CONNECTION_KILLED
+		return uncertain(err)
 	}
 	return model.UnavailableBecause(err)
 }

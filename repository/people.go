@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	table        = "person"
-	selectPeople = "SELECT id, name, age, gender FROM " + table
+	table         = "person"
+	personColumns = "id, name, age, gender"
+	selectPeople  = "SELECT " + personColumns + " FROM " + table
 )
 
 // Pools keeps the kinds of work apart, so that none can take another's connections.

@@ -35,7 +35,7 @@ func (p *People) List(ctx context.Context, after int64, limit int) (model.Page, 
 }
 
 func personQuery(db *gorm.DB) *gorm.DB {
-	return db.Table(table).Select("id", "name", "age", "gender")
+	return db.Table(table).Select(personColumns)
 }
 
 func keyset(query *gorm.DB, after int64, limit int) *gorm.DB {

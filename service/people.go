@@ -1,5 +1,6 @@
 // Package service holds the use cases of a person. It is the only place where the cache
-// and the repository meet. Its errors are *model.Error, or the error of the caller's context.
+// and the repository meet. Its errors are *model.Error, model.ErrNotYetVisible,
+// or the error of the caller's context.
 package service
 
 import (

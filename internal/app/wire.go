@@ -25,7 +25,7 @@ const (
 	logConnections  = 4
 	scanConnections = 2 // the filter's and --warm's scans of the ids, beside the loads
 	listConnections = 2
-	lockConnections = 2
+	lockConnections = 1
 )
 
 // replyAllowance is how much longer than the database the service waits, so that the server

@@ -88,6 +88,7 @@ func (p *Pools) Open(pool Pool) (*sql.DB, error) {
 	}
 	db.SetMaxOpenConns(pool.Size)
 	db.SetMaxIdleConns(pool.Size)
+	db.SetConnMaxLifetime(time.Minute)                                // after a switchover, a new connection finds the new primary
 	db.SetConnMaxIdleTime(cmp.Or(pool.silenceLimit()/2, time.Minute)) // hang up before the server does
 	p.opened = append(p.opened, db)
 	return db, nil

@@ -50,7 +50,7 @@ func (s scrape) log(l cachex.LogStatus) {
 	s.counter("log_polls_total", "Polls of the change log.", l.Polls)
 	s.gauge("log_lag_seconds", "Time since the last good poll began.", l.Lag.Seconds())
 	s.gauge("log_notes", "Notes retained in the change log.", float64(l.Size))
-	s.gauge("log_fresh", "1 while this instance may serve from its cache.", oneIf(l.Fresh))
+	s.gauge("log_fresh", "1 while reads need not wait for a poll.", oneIf(l.Fresh))
 	s.gauge("log_witnessed", "1 while Redis stands witness for the database.", oneIf(l.Witnessed))
 	s.gauge("log_isolated", "1 while this instance alone can't stay fresh.", oneIf(l.Isolated))
 	s.gauge("database_up", "1 while the database answers polls.", oneIf(l.DatabaseUp))

@@ -14,7 +14,7 @@ type announcement struct {
 }
 
 // Barrier returns once no instance can serve a value from before a change that was committed before the
-// call. It fails only if the database does.
+// call. Each of its waits has a bound, so ctx needs none. It fails only if the database does.
 func (l *Log) Barrier(ctx context.Context) error {
 	began := clock.Now()
 	defer func() {
@@ -22,7 +22,6 @@ func (l *Log) Barrier(ctx context.Context) error {
 		l.barrierTime.Add(int64(clock.Now() - began))
 	}()
 
-	ctx = context.WithoutCancel(ctx) // each wait below has its own bound
 	round, err := l.sequences.Do(ctx)
 	if err != nil {
 		return err

@@ -5,10 +5,16 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"time"
+
+	"github.com/personsvc/personsvc/cachex/internal/clock"
 )
 
-// jobTimeout bounds each job on the database: a poll, a round of sequencing, a chore.
-const jobTimeout = 3 * time.Second
+const (
+	// jobTimeout bounds each job on the database: a poll, a round of sequencing, a chore.
+	jobTimeout = 3 * time.Second
+	// connectionLife bounds how long a session stays with a primary that was demoted but left running.
+	connectionLife = time.Minute
+)
 
 // A session is a connection that one goroutine keeps to itself, so that no load can starve it.
 type session struct {
@@ -17,6 +23,7 @@ type session struct {
 
 	conn     *sql.Conn // nil between a failure and the next job
 	prepared map[string]*sql.Stmt
+	openedAt time.Duration
 }
 
 // do runs job on the session's connection. The server may have closed that while it lay idle, so a job
@@ -24,6 +31,9 @@ type session struct {
 func (s *session) do(ctx context.Context, job func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
 	defer cancel()
+	if clock.Now()-s.openedAt > connectionLife {
+		s.close()
+	}
 	reused := s.conn != nil
 	err := s.attempt(ctx, job)
 	if err != nil && reused && ctx.Err() == nil {
@@ -51,7 +61,7 @@ func (s *session) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.conn, s.prepared = conn, map[string]*sql.Stmt{}
+	s.conn, s.prepared, s.openedAt = conn, map[string]*sql.Stmt{}, clock.Now()
 	for _, statement := range s.dialect.sessionSetup {
 		if _, err := conn.ExecContext(ctx, statement); err != nil {
 			return err
@@ -65,7 +75,10 @@ func (s *session) close() {
 	if s.conn == nil {
 		return
 	}
-	_ = s.conn.Raw(func(any) error { return driver.ErrBadConn }) // this also closes its statements
+	for _, statement := range s.prepared {
+		_ = statement.Close()
+	}
+	_ = s.conn.Raw(func(any) error { return driver.ErrBadConn })
 	s.conn, s.prepared = nil, nil
 }
 

@@ -34,7 +34,8 @@ type Config struct {
 // A Locker hands out locks until it is closed.
 type Locker struct{ session *session }
 
-// New returns a Locker that connects in the background, and again whenever it has to.
+// New returns a Locker that connects in the background, and again whenever it has to. An ensemble that has
+// lost its data refuses the old client, so that takes a new Locker.
 func New(config Config) (*Locker, error) {
 	config.Root = cmp.Or(config.Root, "/cachex-locks")
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, 2*time.Second)
