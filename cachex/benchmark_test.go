@@ -2,12 +2,16 @@ package cachex_test
 
 import (
 	"context"
+	"math/rand/v2"
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/personsvc/personsvc/cachex"
+	"github.com/personsvc/personsvc/internal/testenv"
 )
 
 const hotKeys = 10_000
@@ -52,4 +56,30 @@ func BenchmarkGetFromMemoryInParallel(b *testing.B) {
 			_, _ = cache.Get(ctx, i%hotKeys)
 		}
 	})
+}
+
+// It times from a commit until two instances both show it, beside a transaction that stays open.
+func BenchmarkPlainSQLShows(b *testing.B) {
+	f := fleetOn(b, testenv.Redis(b), 2)
+	instances := []*instance{f.start(), f.start()}
+	open, err := f.DB.BeginTx(b.Context(), nil)
+	require.NoError(b, err)
+	defer func() { _ = open.Rollback() }()
+	_, err = open.ExecContext(b.Context(), "UPDATE item SET name = 'uncommitted' WHERE id = 2")
+	require.NoError(b, err)
+
+	var total, worst time.Duration
+	for version := 0; b.Loop(); version++ {
+		time.Sleep(rand.N(100 * time.Millisecond)) // to fall anywhere between two polls
+		name := strconv.Itoa(version)
+		f.rename(1, name)
+		committed := time.Now()
+		for _, in := range instances {
+			eventually(b, "the change shows", func() bool { return in.get(1) == name })
+		}
+		took := time.Since(committed)
+		total, worst = total+took, max(worst, took)
+	}
+	b.ReportMetric(float64(total)/float64(b.N), "ns/op")
+	b.ReportMetric(float64(worst), "worst-ns")
 }

@@ -34,7 +34,7 @@ const (
 
 // A fleet is the table item(id, name) on MySQL, a Redis, and the instances that a test starts on them.
 type fleet struct {
-	t *testing.T
+	t testing.TB
 	*testenv.Database
 	redis *testenv.RedisServer
 }
@@ -46,7 +46,7 @@ func newFleet(t *testing.T, rows int) *fleet {
 	return fleetOn(t, testenv.Redis(t), rows)
 }
 
-func fleetOn(t *testing.T, redis *testenv.RedisServer, rows int) *fleet {
+func fleetOn(t testing.TB, redis *testenv.RedisServer, rows int) *fleet {
 	t.Helper()
 	f := &fleet{t: t, Database: testenv.MySQL(t), redis: redis}
 	f.Exec("CREATE TABLE item (id BIGINT PRIMARY KEY, name VARCHAR(64) NOT NULL)")
@@ -115,7 +115,7 @@ func withoutRedis(s *settings)  { s.Redis = nil }
 // An instance stands for one process: it shares nothing with another but the servers.
 type instance struct {
 	*cachex.Cache[int64, string]
-	t   *testing.T
+	t   testing.TB
 	log *cachex.Log
 
 	// afterLoad and afterScan run when the rows have been read, before the cache gets them.
@@ -265,7 +265,7 @@ func closeGate(hook *atomic.Pointer[func(context.Context) error]) gate {
 
 func (g gate) awaitArrival() { <-g.arrivals }
 
-func eventually(t *testing.T, what string, condition func() bool) {
+func eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "never happened: %s", what)
