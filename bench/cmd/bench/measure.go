@@ -91,6 +91,9 @@ func measure(ctx context.Context, db *harness.Database, fleet harness.Fleet, loa
 		return res, err
 	}
 	cpuAfter, cpuErr := fleet.CPU(ctx)
+	if load.Writes > 0 {
+		time.Sleep(2 * res.P99) // writes that wrk left in flight still commit
+	}
 	res.wrong, err = checker.Wrong(ctx, db)
 
 	res.rate = res.Rate() * float64(load.IDsPerRead())
