@@ -48,7 +48,11 @@ func (t *Topic) checkTriggers(ctx context.Context, s *session) error {
 	if _, err := s.exec(ctx, "REPLACE INTO cachex_topics (topic, fingerprint) VALUES (?, ?)", t.Name, fingerprint); err != nil {
 		return err
 	}
-	if err := t.log.Sync(ctx); err != nil {
+	// Behind a backlog the reset gets its position late, but the cache is bypassed until then anyway.
+	if err = t.log.CatchUp(ctx); err == nil && !t.log.backlogged.Load() {
+		err = t.log.Sync(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	t.unguarded.Store(false)
