@@ -35,8 +35,14 @@ func spreadOf[K Key](key K, expires int64) float64 {
 
 // refreshAhead reloads what is due at each tick. After a failure the entries just expire.
 func (c *Cache[K, V]) refreshAhead() {
+	var rest []renewal[K]
 	for clock.Sleep(c.ctx, c.schedule.tick) == nil {
-		for renewals := range slices.Chunk(c.schedule.take(clock.Now()), maxBatch) {
+		due := slices.Concat(rest, c.schedule.take(clock.Now()))
+		rest = nil
+		if whole := len(due) / maxBatch * maxBatch; whole > 0 { // what overflows a batch rides in the next tick's
+			due, rest = due[:whole], due[whole:]
+		}
+		for renewals := range slices.Chunk(due, maxBatch) {
 			if c.topic.Bypassed() || c.renew(c.ctx, renewals) != nil {
 				break
 			}

@@ -13,7 +13,8 @@ import (
 // ByIDs returns those of the people that exist, in one query. There must be at least one id.
 func (p *People) ByIDs(ctx context.Context, ids []int64) ([]model.Person, error) {
 	// Integers are safe to write into the text, which spares binding a thousand parameters.
-	query := []byte(selectPeople + " WHERE id IN (")
+	// Without the hint, MySQL answers a long list by scanning a table whose statistics are out of date.
+	query := []byte("SELECT /*+ INDEX(" + table + " PRIMARY) */ " + personColumns + " FROM " + table + " WHERE id IN (")
 	for _, id := range ids {
 		query = append(strconv.AppendInt(query, id, 10), ',')
 	}

@@ -11,7 +11,7 @@ import (
 
 const (
 	// loadQuery begins every load of the cache, and nothing else.
-	loadQuery = "SELECT id, name, age, gender FROM person WHERE id IN"
+	loadQuery = "SELECT /*+ INDEX(person PRIMARY) */ id, name, age, gender FROM person WHERE id IN"
 	// maxStatements is the connections of an instance's pools: loads and scans, lists, writes, log and lock.
 	maxStatements = maxLoads + 2 + 2 + 16 + 4 + 2
 )
