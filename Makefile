@@ -44,7 +44,7 @@ bench-scale: ## Measure at 10 million rows, with a delay, 1,000 connections, ten
 	@$(MAKE) -s bench ARGS='-w hot,cold,put -c personsvc,rueidis --delay 1ms'
 	@$(MAKE) -s bench ARGS='-w hot,cold,put -c personsvc,rueidis --connections 1000'
 	@$(MAKE) -s bench ARGS='-w hot,cold,put -c personsvc,rueidis --instances 10'
-	@$(MAKE) -s bench ARGS='-w hot,cold,put --sqlite'
+	@$(MAKE) -s bench ARGS='-w hot,cold,put --sqlite --instances 1'
 
 lab: ## Replay the classic cache failures and draw the charts in docs/, in about 4 minutes
 	@scripts/install.sh mysql redis wrk
