@@ -25,6 +25,7 @@ func (o MySQLOptions) Flags() []string {
 		"--max-connections=1000",
 		"--character-set-server=utf8mb4",
 		"--loose-mysqlx=OFF",
+		"--log-bin=binlog", "--binlog-format=ROW", "--server-id=1", // MySQL's defaults, but not MariaDB's
 	}
 	if !o.Durable {
 		flags = append(flags,
