@@ -12,10 +12,12 @@ import (
 type Kind string
 
 // Each of the first three is a read that began after a write was acknowledged, and contradicts it.
+// Late is any of those, where the write was plain SQL and the read began a window after its commit.
 const (
 	Stale        Kind = "stale read"
 	FalseAbsence Kind = "404 for a person who exists"
 	Resurrection Kind = "deleted person returned"
+	Late         Kind = "plain SQL not shown within the window"
 	Phantom      Kind = "value that was never committed"
 	LostWrite    Kind = "acknowledged write lost"
 )
@@ -47,8 +49,11 @@ func Check(h History, journal Journal) []Violation {
 	}
 	for _, r := range h.Reads {
 		if kind, due := people.of(r.ID).judge(r); kind != "" {
+			if due.plainSQL && kind != Phantom {
+				kind = Late
+			}
 			violations = append(violations, Violation{kind,
-				fmt.Sprintf("from %v to %v instance %d gave person %d as %v; %v was acknowledged at %v",
+				fmt.Sprintf("from %v to %v instance %d gave person %d as %v; %v was due from %v",
 					r.Began, r.Ended, r.Instance, r.ID, r.Version, due.version, due.since)})
 		}
 	}
@@ -64,9 +69,10 @@ type timeline struct {
 
 // A floor is the oldest version that a read may return if it begins after since.
 type floor struct {
-	since   time.Duration
-	version Version
-	rank    int
+	since    time.Duration
+	version  Version
+	rank     int
+	plainSQL bool
 }
 
 type timelines struct {
@@ -96,7 +102,7 @@ func (t *timeline) add(w Write) bool {
 	}
 	rank, committed := t.rank[w.Version]
 	if rank > t.floors[len(t.floors)-1].rank {
-		t.floors = append(t.floors, floor{w.Ended, w.Version, rank})
+		t.floors = append(t.floors, floor{w.Ended, w.Version, rank, w.PlainSQL})
 	}
 	return committed
 }

@@ -112,6 +112,27 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestPlainSQLIsDueAWindowAfterItsCommit(t *testing.T) {
+	const window = time.Hour
+	rename, insert, remove, failed := Rename(1), Insert(2), Remove(3), Rename(4)
+	c := newClient(Config{Window: window, Initial: map[int64]Version{1: 1, 3: 3, 4: 4}})
+	require.NoError(t, c.Commit(func() error { return nil }, rename, insert, remove))
+	require.ErrorIs(t, c.Commit(func() error { return assert.AnError }, failed), assert.AnError)
+	assert.Equal(t, Tally{Committed: 3, SQLFailed: 1}, c.Tally())
+	assert.Empty(t, c.History().Latencies(0, window))
+
+	journal := Journal{1: {1, rename.Version}, 2: {insert.Version}, 3: {3, Absent}, 4: {4}}
+	readOld := func(at time.Duration) []Kind {
+		h := c.History()
+		for id, version := range map[int64]Version{1: 1, 2: Absent, 3: 3, 4: 4} {
+			h.Reads = append(h.Reads, Read{ID: id, Version: version, Began: at, Ended: at})
+		}
+		return kinds(Check(h, journal))
+	}
+	assert.Empty(t, readOld(window))
+	assert.Equal(t, []Kind{Late, Late, Late}, readOld(window+c.Now()+1))
+}
+
 func TestCheckFindsLostWrites(t *testing.T) {
 	h := History{Writes: []Write{acknowledged(2, 10, 20), acknowledged(3, 30, 40), acknowledged(Absent, 50, 60)}}
 	assert.Empty(t, Check(h, Journal{person: {1, 2, 3, Absent}}))

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"strings"
@@ -18,8 +16,9 @@ const requestTimeout = time.Minute
 // A Client makes requests, and records them in its history. It is safe for concurrent use.
 type Client struct {
 	recorder
-	route func(instance int) string
-	http  http.Client
+	route  func(instance int) string
+	window time.Duration
+	http   http.Client
 }
 
 // An Answer is the end of a request about one person.
@@ -35,10 +34,11 @@ type document struct {
 	Name string `json:"name"`
 }
 
-func newClient(route func(instance int) string, initial map[int64]Version) *Client {
+func newClient(config Config) *Client {
 	return &Client{
-		recorder: recorder{start: time.Now(), history: History{Initial: initial}, tally: Tally{}},
-		route:    route,
+		recorder: recorder{start: time.Now(), history: History{Initial: config.Initial}, tally: Tally{}},
+		route:    config.Route,
+		window:   config.Window,
 		http:     http.Client{Timeout: requestTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: 100}},
 	}
 }
@@ -105,7 +105,7 @@ func (c *Client) write(instance int, method string, id int64) Answer {
 		path = pathOf(id)
 	}
 	if method != http.MethodDelete {
-		answer.Version = 1 + rand.N[Version](math.MaxInt64)
+		answer.Version = newVersion()
 		body = fmt.Sprintf(`{"name":"%d"}`, answer.Version)
 	}
 	r := c.send(instance, method, path, body)

@@ -1,11 +1,13 @@
 // Package history reads and writes people on several instances at once, records every answer, and checks
-// that none of them breaks the promise of no stale read.
+// that none of them breaks the promise of no stale read. It also changes people by plain SQL.
 //
 // Every write gives a person a name that nobody has had, so an answer tells which write it came from. The
 // order of the writes is not guessed from their timing: the database notes it in a [Journal].
 package history
 
 import (
+	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
@@ -20,6 +22,8 @@ const (
 	// garbled stands for a name that no write of a workload gives.
 	garbled Version = -1
 )
+
+func newVersion() Version { return 1 + rand.N[Version](math.MaxInt64) }
 
 func versionOf(name string) Version {
 	if number, err := strconv.ParseInt(name, 10, 64); err == nil && number > 0 {
@@ -50,6 +54,8 @@ type Write struct {
 	Version      Version
 	Began, Ended time.Duration
 	Acknowledged bool
+	// PlainSQL says that it went past the service. It then ends one window after its commit.
+	PlainSQL bool
 }
 
 // A History is all that the callers saw.
@@ -59,11 +65,11 @@ type History struct {
 	Writes  []Write
 }
 
-// Latencies returns, in ascending order, how long the acknowledged writes that began in a span took.
+// Latencies returns, in ascending order, how long the service's acknowledged writes that began in a span took.
 func (h History) Latencies(from, to time.Duration) []time.Duration {
 	var latencies []time.Duration
 	for _, w := range h.Writes {
-		if w.Acknowledged && from <= w.Began && w.Began < to {
+		if w.Acknowledged && !w.PlainSQL && from <= w.Began && w.Began < to {
 			latencies = append(latencies, w.Ended-w.Began)
 		}
 	}

@@ -19,6 +19,12 @@ const (
 	NoReply       Outcome = "no reply"
 )
 
+// The outcomes of plain SQL.
+const (
+	Committed Outcome = "plain SQL committed"
+	SQLFailed Outcome = "plain SQL failed"
+)
+
 // A Tally counts requests by their outcome.
 type Tally map[Outcome]int
 
@@ -36,7 +42,7 @@ func (t Tally) Since(earlier Tally) Tally {
 // Failures leaves out the successes, and the given outcomes.
 func (t Tally) Failures(except ...Outcome) Tally {
 	failures := maps.Clone(t)
-	for _, outcome := range append([]Outcome{Answered, Acknowledged}, except...) {
+	for _, outcome := range append([]Outcome{Answered, Acknowledged, Committed}, except...) {
 		delete(failures, outcome)
 	}
 	return failures
@@ -81,6 +87,6 @@ func (r *recorder) recordWrite(outcome Outcome, w Write) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tally[outcome]++
-	w.Acknowledged = outcome == Acknowledged
+	w.Acknowledged = outcome == Acknowledged || outcome == Committed
 	r.history.Writes = append(r.history.Writes, w)
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"database/sql"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -28,6 +29,9 @@ type Config struct {
 	// Readers and Writers are numbers of callers on each instance. Each rests between its requests.
 	Readers, Writers    int
 	ReadRest, WriteRest time.Duration
+	// DB, if set, gets a change by plain SQL after each SQLRest. Every instance must show it within Window.
+	DB              *sql.DB
+	SQLRest, Window time.Duration
 	// Initial is what the table holds, and every instance has had time to see.
 	Initial map[int64]Version
 }
@@ -40,7 +44,9 @@ type Workload struct {
 	hot             [hotPeople]atomic.Int64
 	newest, deleted atomic.Int64
 	justWritten     []chan int64 // for each instance's readers
+	toRead          []chan int64 // the same, around a change by plain SQL
 	writing         sync.RWMutex // each write holds it shared
+	changing        sync.Mutex   // each change by plain SQL holds it
 
 	stop    context.CancelFunc
 	callers sync.WaitGroup
@@ -48,7 +54,7 @@ type Workload struct {
 
 // Start runs a workload until Stop.
 func Start(config Config) *Workload {
-	w := &Workload{Client: newClient(config.Route, config.Initial), config: config}
+	w := &Workload{Client: newClient(config), config: config}
 	for i := range w.hot {
 		w.hot[i].Store(int64(i + 1))
 	}
@@ -56,6 +62,7 @@ func Start(config Config) *Workload {
 	w.deleted.Store(neverUsed)
 	for range config.Instances {
 		w.justWritten = append(w.justWritten, make(chan int64, 1))
+		w.toRead = append(w.toRead, make(chan int64, 64))
 	}
 
 	var ctx context.Context
@@ -68,6 +75,9 @@ func Start(config Config) *Workload {
 			w.callers.Go(func() { w.keepWriting(ctx, instance) })
 		}
 	}
+	if config.DB != nil {
+		w.callers.Go(func() { w.keepChanging(ctx) })
+	}
 	return w
 }
 
@@ -78,7 +88,7 @@ func (w *Workload) Stop() {
 	w.http.CloseIdleConnections()
 }
 
-// PauseWrites returns once no writer is at work. Call resume before Stop.
+// PauseWrites returns once no writer is at work on the service. Call resume before Stop.
 func (w *Workload) PauseWrites() (resume func()) {
 	w.writing.Lock()
 	return sync.OnceFunc(w.writing.Unlock)
@@ -88,6 +98,8 @@ func (w *Workload) keepReading(ctx context.Context, instance int) {
 	for ctx.Err() == nil {
 		select {
 		case id := <-w.justWritten[instance]:
+			w.Get(instance, id)
+		case id := <-w.toRead[instance]:
 			w.Get(instance, id)
 		case <-time.After(w.config.ReadRest):
 			w.readSomebody(instance)
@@ -161,14 +173,17 @@ func (w *Workload) writeSomebody(instance int) {
 }
 
 // readBack has every instance read a person at once, since a stale answer is likeliest just after a write.
-// It waits for none of them: one may be frozen.
 func (w *Workload) readBack(written Answer) {
-	if written.Outcome != Acknowledged {
-		return
+	if written.Outcome == Acknowledged {
+		offer(w.justWritten, written.ID)
 	}
-	for _, readers := range w.justWritten {
+}
+
+// offer hands an id to each instance's readers. It waits for none of them: an instance may be frozen.
+func offer(queues []chan int64, id int64) {
+	for _, readers := range queues {
 		select {
-		case readers <- written.ID:
+		case readers <- id:
 		default:
 		}
 	}

@@ -51,6 +51,16 @@ func (p *Proxy) Delay(d time.Duration) error {
 	return p.addToxic("latency", "downstream", fmt.Sprintf(`{"latency":%d}`, d.Milliseconds()))
 }
 
+// Throttle lets each connection's answers through at so many kilobytes a second.
+func (p *Proxy) Throttle(kilobytes int) error {
+	return p.addToxic("bandwidth", "downstream", fmt.Sprintf(`{"rate":%d}`, kilobytes))
+}
+
+// Redirect closes every connection, and forwards new ones to another server, as a failover does.
+func (p *Proxy) Redirect(upstream string) error {
+	return p.proxy.Update(&toxiproxy.Proxy{Listen: p.Addr, Upstream: upstream, Enabled: true})
+}
+
 // Heal ends every fault. It closes the connections that lost data.
 func (p *Proxy) Heal() error {
 	p.proxy.Toxics.ResetToxics(context.Background())

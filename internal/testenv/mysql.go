@@ -42,6 +42,12 @@ func MySQLProcess(t testing.TB, args ...string) (*Database, *servers.Process) {
 	return newDatabase(t, own(t, server, err).Addr), server
 }
 
+// MySQLAt returns a new database on the server that addr leads to. Through a proxy, its pool goes that way too.
+func MySQLAt(t testing.TB, addr string) *Database {
+	t.Helper()
+	return newDatabase(t, addr)
+}
+
 // Exec runs statements as root, and fails the test if one fails.
 func (d *Database) Exec(statements string, args ...any) {
 	d.t.Helper()

@@ -3,12 +3,15 @@ package testenv_test
 import (
 	"context"
 	"database/sql"
+	"net"
+	"os"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/personsvc/personsvc/internal/servers"
 	"github.com/personsvc/personsvc/internal/testenv"
 )
 
@@ -90,6 +93,44 @@ func TestProxyFaults(t *testing.T) {
 	began := time.Now()
 	require.NoError(t, client.Ping(t.Context()).Err())
 	require.GreaterOrEqual(t, time.Since(began), 45*time.Millisecond)
+}
+
+func TestProxyRedirects(t *testing.T) {
+	t.Parallel()
+	first, second := testenv.Redis(t), testenv.Redis(t)
+	proxy := testenv.Proxy(t, first.Addr)
+	client := testenv.RedisClient(t, proxy.Addr)
+	require.NoError(t, incr(t, client))
+	require.NoError(t, proxy.Redirect(second.Addr))
+	require.ErrorIs(t, client.Get(t.Context(), "n").Err(), redis.Nil)
+}
+
+func TestRelaySilencesOneConnection(t *testing.T) {
+	t.Parallel()
+	server, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer server.Close()
+	relay := testenv.Start(t, servers.StartRelay, server.Addr().String())
+	connect := func() (client, served net.Conn) {
+		client, err := net.Dial("tcp", relay.Addr)
+		require.NoError(t, err)
+		served, err = server.Accept()
+		require.NoError(t, err)
+		t.Cleanup(func() { _, _ = client.Close(), served.Close() })
+		_, _ = served.Write([]byte("a"))
+		_, err = client.Read(make([]byte, 1))
+		require.NoError(t, err)
+		return client, served
+	}
+	lost, served := connect()
+	require.True(t, relay.Silence(served.RemoteAddr().(*net.TCPAddr).Port))
+	_, _ = served.Write([]byte("b"))
+	require.NoError(t, served.Close())
+
+	connect()
+	require.NoError(t, lost.SetReadDeadline(time.Now().Add(100*time.Millisecond)))
+	_, err = lost.Read(make([]byte, 1))
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded, "neither data nor the end arrives")
 }
 
 func incr(t *testing.T, client *redis.Client) error {
