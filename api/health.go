@@ -29,7 +29,7 @@ func live(c *gin.Context) { c.JSON(http.StatusOK, health{Status: "ok"}) }
 //
 //	@Summary		Readiness
 //	@Description	Stays 200 through an outage of Redis or the database. Fails while warming, while draining,
-//	@Description	and on an instance that alone can't stay fresh.
+//	@Description	and on an instance that alone can't reach the database.
 //	@Tags			health
 //	@Success		200	{object}	health
 //	@Failure		503	{object}	problem

@@ -66,15 +66,19 @@ func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Cache[K, V], 
 	name := log.KeyPrefix + config.versionedName()
 	c.prefix, c.lockPrefix = name+":", name+"-lock:"
 
-	err := c.chooseLocker()
+	sources, err := config.resolveSources(ctx)
 	if err != nil {
-		return nil, err
+		return nil, named(err)
 	}
 	c.topic, err = log.Follow(ctx, changelog.TopicConfig{
-		Name: config.Name, Canonical: c.loggedKeyText, Table: config.Table, Retention: config.longestLife(),
+		Name: config.Name, Canonical: c.loggedKeyText, Sources: sources, Retention: config.longestLife(),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cachex: following the change log: %w", err)
+	}
+	if err := c.chooseLocker(); err != nil {
+		c.topic.Close()
+		return nil, err
 	}
 	c.start(context.WithoutCancel(ctx))
 	return c, nil

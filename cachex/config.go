@@ -19,15 +19,16 @@ const Off = -1
 
 // Config configures a [Cache]. Name, Log and Load are required, and Canonical for string keys.
 type Config[K Key, V any] struct {
-	// Name is the cache's name in the log, in its triggers and in Redis, where an entry is at "Name:key".
+	// Name is the cache's name in the log and in Redis, where an entry is at "Name:key".
 	// It is up to 48 letters, digits and underscores.
 	Name string
 	// Log is the change log of the table's database.
 	Log *Log
-	// Table is the table that the triggers must be on. The default is Name. Letter case is ignored.
+	// Table is the table, if the cache's key is its primary key. The default is Name. Letter case is ignored.
 	Table string
-	// NoTriggers says that writers call [Cache.Record] instead. Without it, nothing is cached while the
-	// triggers of [Dialect.Triggers] are missing.
+	// Sources takes the place of Table, for a key in another column or a value made from several tables.
+	Sources []Source
+	// NoTriggers says that nothing is to watch the tables, and that every writer calls [Cache.Record] instead.
 	NoTriggers bool
 
 	// Load returns the rows with these keys, each under its own stored key. A key left out does not exist.
@@ -97,9 +98,7 @@ func orOff[T int | float64 | time.Duration](value, fallback T) T {
 
 // withDefaults returns a config in which zero means off.
 func (c Config[K, V]) withDefaults() Config[K, V] {
-	if c.Table = cmp.Or(c.Table, c.Name); c.NoTriggers {
-		c.Table = ""
-	}
+	c.Table = cmp.Or(c.Table, c.Name)
 	c.TTL = cmp.Or(c.TTL, 10*time.Minute)
 	c.TTLJitter = orOff(c.TTLJitter, 0.33)
 	c.NullTTL = orOff(c.NullTTL, 20*time.Second)

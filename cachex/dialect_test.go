@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/personsvc/personsvc/cachex"
+	"github.com/personsvc/personsvc/cachex/binlog"
 	"github.com/personsvc/personsvc/internal/testenv"
 )
 
@@ -22,10 +23,11 @@ type shop struct {
 	t       testing.TB
 	db      *sql.DB
 	dialect cachex.Dialect
+	dsn     string // of MySQL
 }
 
 func newShop(t testing.TB, db *sql.DB, dialect cachex.Dialect, keyType string) shop {
-	s := shop{t, db, dialect}
+	s := shop{t: t, db: db, dialect: dialect}
 	s.exec("CREATE TABLE stock (sku "+keyType+" PRIMARY KEY, amount INT)", "INSERT INTO stock VALUES ('Café', 1)")
 	s.exec(dialect.Schema()...)
 	return s
@@ -39,7 +41,10 @@ func onEachDialect(t *testing.T, test func(*testing.T, shop)) {
 	t.Parallel()
 	t.Run("SQLite", func(t *testing.T) { test(t, sqliteShop(t)) })
 	t.Run("MySQL", func(t *testing.T) {
-		test(t, newShop(t, testenv.MySQL(t).DB, cachex.MySQL, "VARCHAR(40) CHARACTER SET latin1"))
+		database := testenv.MySQL(t)
+		s := newShop(t, database.DB, cachex.MySQL, "VARCHAR(40) CHARACTER SET latin1")
+		s.dsn = database.DSN
+		test(t, s)
 	})
 }
 
@@ -50,10 +55,17 @@ func (s shop) exec(statements ...string) {
 	}
 }
 
-func (s shop) createTriggers() { s.exec(s.dialect.Triggers("Stock", "stock", "sku")...) }
+func (s shop) count(from string) (n int) {
+	require.NoError(s.t, s.db.QueryRowContext(s.t.Context(), "SELECT COUNT(*) FROM "+from).Scan(&n))
+	return n
+}
 
 func (s shop) openLog() *cachex.Log {
-	log, err := cachex.OpenLog(s.t.Context(), cachex.LogConfig{DB: s.db, Dialect: s.dialect, Logger: slog.New(slog.DiscardHandler)})
+	config := cachex.LogConfig{DB: s.db, Dialect: s.dialect, Logger: slog.New(slog.NewTextHandler(s.t.Output(), nil))}
+	if s.dsn != "" {
+		config.Changes = must(binlog.New(s.dsn))
+	}
+	log, err := cachex.OpenLog(s.t.Context(), config)
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = log.Close() })
 	return log
@@ -88,10 +100,8 @@ func (s shop) requireStock(cache *cachex.Cache[string, int], want map[string]int
 	require.Equal(s.t, want, got)
 }
 
-func TestTriggersLogEverySpellingOfAStringKey(t *testing.T) {
+func TestEverySpellingOfAStringKeyIsVoided(t *testing.T) {
 	onEachDialect(t, func(t *testing.T, s shop) {
-		s.createTriggers()
-		s.createTriggers()
 		s.exec(s.dialect.Schema()...)
 		a, b := s.start(false), s.start(false)
 		s.requireStock(b, map[string]int{"CAFÉ": 1, "café": 1}, "CAFÉ", "café", "tea", "milk")
@@ -108,8 +118,9 @@ func TestTriggersLogEverySpellingOfAStringKey(t *testing.T) {
 	})
 }
 
-func TestRecordTakesThePlaceOfTriggers(t *testing.T) {
+func TestRecordTakesThePlaceOfAWatcher(t *testing.T) {
 	onEachDialect(t, func(t *testing.T, s shop) {
+		s.dsn = ""
 		a, b := s.start(true), s.start(true)
 		s.requireStock(b, map[string]int{"café": 1}, "café")
 		require.False(t, b.Stats().Bypassed)
@@ -121,34 +132,48 @@ func TestRecordTakesThePlaceOfTriggers(t *testing.T) {
 		require.NoError(t, a.Record(t.Context(), tx, "CAFÉ"))
 		require.ErrorContains(t, a.Record(t.Context(), tx, strings.Repeat("x", 4000)), "the limit is 3072")
 		require.NoError(t, tx.Commit())
-		require.NoError(t, a.Invalidate(t.Context(), "CAFÉ"))
+		require.NoError(t, a.Sync(t.Context()))
 		s.requireStock(b, map[string]int{"café": 2}, "café")
+
+		s.exec("UPDATE stock SET amount = 3")
+		require.NoError(t, cachex.RecordBulk(t.Context(), s.db, "Stock"))
+		require.NoError(t, a.Sync(t.Context()))
+		s.requireStock(b, map[string]int{"café": 3}, "café")
+		eventually(t, "the inbox is emptied", func() bool { return s.count("cachex_inbox") == 0 })
 	})
 }
 
-func TestSQLiteLogsABulkStatementAsOneReset(t *testing.T) {
+func TestSourcesAreCheckedAgainstTheSchema(t *testing.T) {
+	onEachDialect(t, func(t *testing.T, s shop) {
+		s.exec("CREATE TABLE pair (a INT, b INT, PRIMARY KEY (a, b))", "CREATE TABLE heap (a INT)", "CREATE VIEW shelf AS SELECT * FROM stock")
+		log := s.openLog()
+		for cause, config := range map[string]cachex.Config[int, int]{
+			`no table "Missing"`:                {Name: "Missing"},
+			`"shelf" is a view`:                 {Name: "shelf"},
+			`"heap" has no primary key`:         {Name: "Heap"},
+			"pair(a,b) has 2 key columns":       {Name: "Pair"},
+			"an integer, and stock(sku) is not": {Name: "Stock"},
+			`"stock" has no column "price"`:     {Name: "Stock", Sources: []cachex.Source{{Table: "STOCK", Key: []string{"price"}}}},
+		} {
+			config.Log, config.Load = log, func(context.Context, []int) (map[int]int, error) { return nil, nil }
+			_, err := cachex.New(t.Context(), config)
+			assert.ErrorContains(t, err, cause)
+		}
+	})
+}
+
+func TestMySQLIsNeverLeftUnwatchedInSilence(t *testing.T) {
 	t.Parallel()
-	s := sqliteShop(t)
-	s.createTriggers()
-	a := s.start(false)
-	s.requireStock(a, map[string]int{}, "3000")
-
-	s.exec("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000) INSERT INTO stock SELECT i, i FROM n")
-	require.NoError(t, a.Invalidate(t.Context()))
-	s.requireStock(a, map[string]int{"3000": 3000}, "3000")
-	s.exec("UPDATE stock SET amount = 0 WHERE sku = '3000'")
-	require.NoError(t, a.Invalidate(t.Context()))
-	s.requireStock(a, map[string]int{"3000": 0}, "3000")
-
-	var notes int
-	require.NoError(t, s.db.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM cachex_changes WHERE kind = 0").Scan(&notes))
-	assert.Equal(t, 1000+1, notes)
+	s := newShop(t, testenv.MySQL(t).DB, cachex.MySQL, "VARCHAR(9)")
+	_, err := cachex.New(t.Context(), cachex.Config[int, int]{
+		Name: "Stock", Log: s.openLog(), Load: func(context.Context, []int) (map[int]int, error) { return nil, nil },
+	})
+	assert.ErrorContains(t, err, "set LogConfig.Changes")
 }
 
 func TestSQLiteIsReadWhileAnotherProgramHoldsTheWriteLock(t *testing.T) {
 	t.Parallel()
 	s := sqliteShop(t)
-	s.createTriggers()
 	a := s.start(false)
 	s.requireStock(a, map[string]int{"café": 1}, "café")
 

@@ -1,7 +1,7 @@
-// Package cachex puts memory and Redis in front of a table in MySQL, MariaDB or SQLite, and keeps two
+// Package cachex puts memory and Redis in front of a table in MySQL, MariaDB or SQLite, and keeps three
 // promises. The database gets a bounded number of concurrent queries, whatever expires, is asked for or
-// fails. And once [Cache.Invalidate] returns, no instance serves the old value.
+// fails. Once [Cache.Invalidate] returns, no instance serves the old value. And on MySQL, where changes are
+// read from the binary log, nothing is put on the cached tables.
 //
-// Create the tables of [Dialect.Schema] and the triggers of [Dialect.Triggers], open one [Log] for the
-// process, and make a [Cache] for each table.
+// Call [Dialect.Migrate], open one [Log] for the process, and make a [Cache] for each table.
 package cachex

@@ -7,16 +7,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/personsvc/personsvc/cachex/internal/changelog"
 	"github.com/personsvc/personsvc/cachex/internal/clock"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
 )
 
 // An entry is a value, or the null marker of a key that has none. Only scheduled ever changes.
 type entry[V any] struct {
 	value     V
 	absent    bool
-	scheduled atomic.Bool     // it has been read, and so will be refreshed
-	stamp     changelog.Stamp // what this instance had applied before the load began
+	scheduled atomic.Bool    // it has been read, and so will be refreshed
+	stamp     protocol.Stamp // what this instance had applied before the load began
 	hash      uint64
 	expires   int64         // in Unix milliseconds, which instances share
 	deadline  time.Duration // the same moment on this process's clock
@@ -87,7 +87,7 @@ func cutNumber(text, field string) (n int64, rest string, ok bool) {
 }
 
 // open returns the envelope's entry if it is current for a reader who must see the change since.
-func (c *Cache[K, V]) open(sealed envelope, hash uint64, since changelog.Stamp) *entry[V] {
+func (c *Cache[K, V]) open(sealed envelope, hash uint64, since protocol.Stamp) *entry[V] {
 	stamp, inLog := c.topic.Adopt(sealed.stamp)
 	if !inLog || !stamp.Covers(since) {
 		return nil

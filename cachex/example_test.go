@@ -13,14 +13,11 @@ import (
 	"github.com/personsvc/personsvc/cachex"
 )
 
-// The examples use SQLite, so that they run anywhere. With MySQL, leave Dialect out and add Redis.
+// The examples use SQLite, so that they run anywhere. With MySQL, leave Dialect out, and add Changes and Redis.
 func Example() {
 	ctx := context.Background()
 	db, remove := cityDatabase()
 	defer remove()
-	for _, statement := range cachex.SQLite.Triggers("City", "city", "id") {
-		must(db.ExecContext(ctx, statement))
-	}
 
 	log := must(cachex.OpenLog(ctx, cachex.LogConfig{DB: db, Dialect: cachex.SQLite}))
 	defer log.Close()

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/personsvc/personsvc/cachex/internal/changelog"
+	"github.com/personsvc/personsvc/cachex/internal/change"
 	"github.com/personsvc/personsvc/cachex/internal/filter"
 )
 
@@ -27,9 +27,9 @@ func (c *Cache[K, V]) RebuildFilter(ctx context.Context) (FilterStats, error) {
 	if c.filter == nil {
 		return FilterStats{}, ErrNoFilter
 	}
-	err := c.topic.Append(ctx, changelog.Rebuild)
+	err := c.log.Post(ctx, change.Batch{{Topic: c.config.Name, Kind: change.Rebuild}})
 	if err == nil {
-		err = c.log.Sync(ctx)
+		err = c.filter.AwaitLog(ctx)
 	}
 	if err != nil {
 		return FilterStats{}, unavailable(ctx, err)

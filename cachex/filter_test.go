@@ -1,7 +1,12 @@
 package cachex_test
 
 import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"regexp"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -27,12 +32,13 @@ func TestASnapshotThatWillNotDoIsReplacedByAScan(t *testing.T) {
 		},
 		"from before a reset": func(f *fleet, a *instance) {
 			stop(a)
-			f.insert(101, 2000)
+			f.Exec("ALTER TABLE item ADD extra INT; INSERT INTO item (id, name) VALUES (101, 'v1')")
 		},
 		"from before a prune": func(f *fleet, a *instance) {
 			f.insert(101, 110)
-			a.invalidate()
-			f.Exec("DELETE FROM cachex_changes")
+			a.settle()
+			a.settle()
+			f.prune()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -90,4 +96,21 @@ func TestEveryKeyGetsThroughUntilTheFilterIsReady(t *testing.T) {
 
 	_, err := f.start(withoutFilter).Filter(t.Context())
 	assert.ErrorIs(t, err, cachex.ErrNoFilter)
+}
+
+func TestARowThatWasAddedUnloggedIsHiddenForAnHourAtMost(t *testing.T) {
+	f := newFleet(t, 1)
+	stop(f.start())
+	f.unlogged("INSERT INTO item VALUES (2, 'v1')")
+	before := f.start()
+	before.requireAnswer(2, absent, cachex.FromFilter)
+	stop(before)
+
+	snapshot := []byte(f.stored("item-filter"))
+	header, bits, _ := bytes.Cut(snapshot[:len(snapshot)-crc32.Size], []byte("\n"))
+	header = regexp.MustCompile(`"scanned":"[^"]+"`).ReplaceAll(header, []byte(`"scanned":"`+time.Now().Add(-time.Hour).Format(time.RFC3339)+`"`))
+	snapshot = append(append(header, '\n'), bits...)
+	snapshot = binary.BigEndian.AppendUint32(snapshot, crc32.ChecksumIEEE(snapshot))
+	require.NoError(t, f.redis.Client.Set(t.Context(), "item-filter", snapshot, 0).Err())
+	f.start().requireAnswer(2, "v1", cachex.FromDatabase)
 }

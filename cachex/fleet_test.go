@@ -1,6 +1,7 @@
 package cachex_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -19,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/personsvc/personsvc/cachex"
+	"github.com/personsvc/personsvc/cachex/binlog"
 	"github.com/personsvc/personsvc/internal/testenv"
 )
 
@@ -51,21 +53,18 @@ func fleetOn(t testing.TB, redis *testenv.RedisServer, rows int) *fleet {
 	f := &fleet{t: t, Database: testenv.MySQL(t), redis: redis}
 	f.Exec("CREATE TABLE item (id BIGINT PRIMARY KEY, name VARCHAR(64) NOT NULL)")
 	f.insert(1, rows)
-	f.execAll(cachex.MySQL.Schema())
-	f.createTriggers()
+	require.NoError(t, cachex.MySQL.Migrate(t.Context(), f.DB))
 	return f
 }
 
-func (f *fleet) createTriggers() { f.execAll(cachex.MySQL.Triggers("Item", "item", "id")) }
-
-func (f *fleet) dropTriggers() {
-	f.Exec("DROP TRIGGER cachex_Item_insert; DROP TRIGGER cachex_Item_update; DROP TRIGGER cachex_Item_delete")
+// unlogged runs statements that the binary log does not get.
+func (f *fleet) unlogged(statements string) {
+	f.Exec("SET sql_log_bin = 0; " + statements + "; SET sql_log_bin = 1")
 }
 
-func (f *fleet) execAll(statements []string) {
-	for _, statement := range statements {
-		f.Exec(statement)
-	}
+// prune deletes every record but the newest.
+func (f *fleet) prune() {
+	f.Exec("DELETE FROM cachex_log WHERE pos < ?", f.count("SELECT MAX(pos) FROM cachex_log"))
 }
 
 // insert adds the rows from to to, in one statement.
@@ -103,7 +102,8 @@ func (f *fleet) stored(key string) (value string) {
 
 // settings are what a test may change before an instance starts.
 type settings struct {
-	dsn string
+	dsn, binlogDSN string
+	unwatched      bool // the log has no watcher
 	cachex.LogConfig
 	cachex.Config[int64, string]
 }
@@ -159,7 +159,9 @@ func (f *fleet) start(changes ...func(*settings)) *instance {
 	db, err := sql.Open("mysql", s.dsn)
 	require.NoError(f.t, err)
 	f.t.Cleanup(func() { _ = db.Close() })
-	s.DB = db
+	if s.DB = db; !s.unwatched {
+		s.Changes = must(binlog.New(cmp.Or(s.binlogDSN, s.dsn)))
+	}
 	in.log, err = cachex.OpenLog(f.t.Context(), s.LogConfig)
 	require.NoError(f.t, err)
 	f.t.Cleanup(func() { _ = in.log.Close() })
@@ -167,6 +169,7 @@ func (f *fleet) start(changes ...func(*settings)) *instance {
 	in.Cache, err = cachex.New(f.t.Context(), s.Config)
 	require.NoError(f.t, err)
 	f.t.Cleanup(func() { _ = in.Close() })
+	in.settle()
 	if s.FilterCapacity != cachex.Off {
 		in.awaitFilter()
 	}
@@ -228,6 +231,14 @@ func (in *instance) getAll(ids []int64) map[int64]string {
 func (in *instance) invalidate(ids ...int64) {
 	in.t.Helper()
 	require.NoError(in.t, in.Invalidate(in.t.Context(), ids...))
+}
+
+// settle returns once every change so far has its position here, so that nothing more is voided.
+func (in *instance) settle() {
+	in.t.Helper()
+	const unused = -1
+	in.invalidate(unused)
+	eventually(in.t, "the last change is in the log", func() bool { return in.Logged(unused) })
 }
 
 func (in *instance) awaitFilter() cachex.FilterStats {

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/personsvc/personsvc/cachex/internal/batch"
-	"github.com/personsvc/personsvc/cachex/internal/changelog"
 	"github.com/personsvc/personsvc/cachex/internal/clock"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
 )
 
 // maxFlights bounds the keys that wait for the database.
@@ -17,8 +17,8 @@ const maxFlights = 1 << 16
 // each may leave without harm to the rest.
 type flight[K Key, V any] struct {
 	ref[K]
-	since    changelog.Stamp // what an entry in Redis must cover to make the load needless
-	outlive  int64           // and, for a refresh, the expiry that it must be past
+	since    protocol.Stamp // what an entry in Redis must cover to make the load needless
+	outlive  int64          // and, for a refresh, the expiry that it must be past
 	queuedAt time.Duration
 	waits    int // for the distributed lock
 
@@ -44,7 +44,7 @@ func (f *flight[K, V]) landed() bool {
 
 // serves reports whether a landed flight is new enough for a read that began then and must see the change
 // since. A load that began before the read may have missed a write that was acknowledged in between.
-func (f *flight[K, V]) serves(began time.Duration, since changelog.Stamp) bool {
+func (f *flight[K, V]) serves(began time.Duration, since protocol.Stamp) bool {
 	return f.loadBegan > began || f.entry.stamp.Covers(since)
 }
 
@@ -63,7 +63,7 @@ type flights[K Key, V any] struct {
 }
 
 // begin adds a flight. The caller holds mu.
-func (fs *flights[K, V]) begin(r ref[K], since changelog.Stamp, now time.Duration) *flight[K, V] {
+func (fs *flights[K, V]) begin(r ref[K], since protocol.Stamp, now time.Duration) *flight[K, V] {
 	f := &flight[K, V]{ref: r, since: since, queuedAt: now, done: make(chan struct{})}
 	fs.byKey[r.key] = f
 	return f

@@ -3,9 +3,10 @@ package cachex
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/personsvc/personsvc/cachex/internal/changelog"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
 )
 
 // maxKeys is the most keys of one GetMany.
@@ -29,14 +30,18 @@ func (s Step) String() string {
 
 // read is the read sequence. Each step answers what it can, and passes on the rest.
 func (c *Cache[K, V]) read(ctx context.Context, keys []K, answers []answer[V]) error {
-	began, err := c.log.Fresh(ctx)
+	began, fresh, err := c.log.Fresh(ctx)
 	if err != nil {
 		return unavailable(ctx, err)
+	}
+	if !fresh {
+		return unavailable(ctx, c.bypass(ctx, began, keys, answers))
 	}
 	misses := c.checkMemory(began, keys, answers)
 	if len(misses) == 0 {
 		return nil
 	}
+	c.awaitPositions(ctx, misses)
 	open, err := c.checkRedis(ctx, misses)
 	if err != nil {
 		return unavailable(ctx, err)
@@ -47,6 +52,19 @@ func (c *Cache[K, V]) read(ctx context.Context, keys []K, answers []answer[V]) e
 	}
 	c.collect(misses, answers)
 	return nil
+}
+
+// bypass answers from loads that begin after the read did, and so need nothing from the log.
+func (c *Cache[K, V]) bypass(ctx context.Context, began time.Duration, keys []K, answers []answer[V]) error {
+	misses := make([]*miss[K, V], len(keys))
+	for i, key := range keys {
+		misses[i] = &miss[K, V]{ref: c.refer(c.canonical(key)), index: i, since: protocol.Uncovered}
+	}
+	err := c.shareLoads(ctx, began, misses)
+	if err == nil {
+		c.collect(misses, answers)
+	}
+	return err
 }
 
 // fill is the rest of the sequence. It runs on one of MaxLoads workers, for a batch of keys that no other
@@ -110,7 +128,7 @@ type miss[K Key, V any] struct {
 	answer[V]
 	index int // among the read's keys
 	// since is the key's last change. It is fixed once, so that a key that never stops changing can be read.
-	since changelog.Stamp
+	since protocol.Stamp
 
 	lookup       *lookup
 	stored       string // what Redis had
@@ -132,6 +150,14 @@ func (c *Cache[K, V]) checkMemory(now time.Duration, keys []K, answers []answer[
 	}
 	c.counters.answers[FromMemory].Add(uint64(len(keys) - len(misses)))
 	return misses
+}
+
+// awaitPositions waits a moment for a change that is still pending. A load before that could serve nobody else.
+func (c *Cache[K, V]) awaitPositions(ctx context.Context, misses []*miss[K, V]) {
+	now := c.topic.Now()
+	if i := slices.IndexFunc(misses, func(m *miss[K, V]) bool { return !now.Covers(m.since) }); i >= 0 {
+		c.log.AwaitRecord(ctx, misses[i].since)
+	}
 }
 
 // recall returns the entry in memory that has not expired, whether or not it is current.

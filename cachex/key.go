@@ -3,7 +3,6 @@ package cachex
 import (
 	"reflect"
 	"strconv"
-	"strings"
 )
 
 // Key is the types that identify a row.
@@ -41,16 +40,22 @@ func (c *Cache[K, V]) keyText(key K) string {
 	return string(appendKey(buffer[:0], c.canonical(key)))
 }
 
-// loggedKeyText is keyText for a key as a trigger wrote it. A ZEROFILL column writes 7 as 0007.
+// loggedKeyText is keyText for a key as it was logged.
 func (c *Cache[K, V]) loggedKeyText(logged string) string {
-	if !isString[K]() {
-		for len(logged) > 1 && strings.HasPrefix(logged, "0") {
-			logged = logged[1:]
-		}
+	if c.config.Canonical == nil {
 		return logged
 	}
 	var key K
-	reflect.ValueOf(&key).Elem().SetString(logged)
+	switch value := reflect.ValueOf(&key).Elem(); {
+	case value.CanInt():
+		number, _ := strconv.ParseInt(logged, 10, 64)
+		value.SetInt(number)
+	case value.CanUint():
+		number, _ := strconv.ParseUint(logged, 10, 64)
+		value.SetUint(number)
+	default:
+		value.SetString(logged)
+	}
 	return c.keyText(key)
 }
 

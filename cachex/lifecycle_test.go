@@ -35,7 +35,7 @@ func TestNoGoroutineOutlivesClose(t *testing.T) {
 	assert.Contains(t, waiting(), "unavailable")
 	a.requireUnavailable(2)
 	require.ErrorIs(t, a.Warm(t.Context(), nil), cachex.ErrUnavailable)
-	assert.Zero(t, f.count("SELECT COUNT(*) FROM cachex_instances"))
+	assert.Zero(t, f.count("SELECT COUNT(*) FROM cachex_members"))
 	goleak.VerifyNone(t, before, // the pools are the test's, and still open
 		goleak.IgnoreTopFunction("database/sql.(*DB).connectionOpener"),
 		goleak.IgnoreTopFunction("github.com/go-sql-driver/mysql.(*mysqlConn).startWatcher.func1"))
@@ -71,11 +71,11 @@ func TestABadLogConfigIsRefusedWithItsCause(t *testing.T) {
 	careless := redis.NewClient(&redis.Options{Addr: "127.0.0.1:0"})
 	defer careless.Close()
 	for cause, config := range map[string]cachex.LogConfig{
-		"DB is required":          {},
-		"the log needs 4":         {DB: narrow},
-		"Freshness":               {DB: empty, Freshness: 500},
-		"ContextTimeoutEnabled":   {DB: empty, Redis: careless},
-		"its tables been created": {DB: empty, Dialect: cachex.SQLite},
+		"DB is required":        {},
+		"the log needs 4":       {DB: narrow},
+		"Freshness":             {DB: empty, Freshness: 500},
+		"ContextTimeoutEnabled": {DB: empty, Redis: careless},
+		"migrate first":         {DB: empty, Dialect: cachex.SQLite},
 	} {
 		_, err := cachex.OpenLog(t.Context(), config)
 		assert.ErrorContains(t, err, cause)

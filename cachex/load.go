@@ -24,7 +24,7 @@ func (c *Cache[K, V]) lock(flights []*flight[K, V]) (granted []*flight[K, V], un
 	var waiting []*flight[K, V]
 	granted = flights[:0]
 	for i, f := range flights {
-		if lease.Busy[i] && f.waits < maxLockWaits {
+		if lease.Busy[i] && f.waits < maxLockWaits && c.topic.Now().Covers(f.since) { // or else no holder's entry would do
 			waiting = append(waiting, f)
 		} else {
 			granted = append(granted, f)
@@ -70,7 +70,7 @@ func (c *Cache[K, V]) load(flights []*flight[K, V]) []*flight[K, V] {
 	for i, f := range flights {
 		keys[i] = f.key
 	}
-	began, stamp, bypassed := clock.Now(), c.topic.Now(), c.topic.Bypassed()
+	began, stamp, unwatched := clock.Now(), c.topic.Now(), c.topic.Unwatched()
 	rows, err := c.callLoad(keys)
 	if err != nil {
 		c.counters.loadErrors.Add(1)
@@ -81,7 +81,7 @@ func (c *Cache[K, V]) load(flights []*flight[K, V]) []*flight[K, V] {
 	for _, f := range flights {
 		value, exists := rows[f.key]
 		e := &entry[V]{value: value, absent: !exists, stamp: stamp, hash: f.hash}
-		if life := c.lifetime(e.absent); life > 0 && !bypassed {
+		if life := c.lifetime(e.absent); life > 0 && !unwatched {
 			e.expireIn(life, now)
 			c.remember(f.key, e)
 		}

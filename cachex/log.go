@@ -11,42 +11,23 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/personsvc/personsvc/cachex/internal/change"
 	"github.com/personsvc/personsvc/cachex/internal/changelog"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
 	"github.com/personsvc/personsvc/cachex/internal/redisx"
+	"github.com/personsvc/personsvc/cachex/internal/triggers"
 )
 
-// A Dialect is a kind of database.
-type Dialect int
-
-// The dialects. MariaDB is MySQL.
-const (
-	MySQL Dialect = iota
-	SQLite
-)
-
-func (d Dialect) sql() *changelog.Dialect {
-	if d == SQLite {
-		return changelog.SQLite
-	}
-	return changelog.MySQL
-}
-
-// Schema returns the statements that create the log's tables. Running them again changes nothing.
-func (d Dialect) Schema() []string { return d.sql().Schema() }
-
-// Triggers returns the statements that log every change of table, by anybody, for the cache called name.
-// Running them again changes nothing. The table must be in the same database as the log.
-func (d Dialect) Triggers(name, table, keyColumn string) []string {
-	return d.sql().Triggers(name, table, keyColumn)
-}
-
-// LogConfig configures a [Log]. Only DB is required.
+// LogConfig configures a [Log]. DB is required, and on MySQL usually Changes.
 type LogConfig struct {
-	// DB is the primary, with the tables of [Dialect.Schema]. The log keeps three of its connections and
-	// borrows a fourth at times. A SQLite database must be in WAL mode, with a busy timeout.
+	// DB is the primary, with the tables of [Dialect.Migrate]. The log keeps up to four of its connections.
+	// A SQLite database must be in WAL mode, with a busy timeout.
 	DB *sql.DB
 	// Dialect is MySQL unless set.
 	Dialect Dialect
+	// Changes is how the log learns of changes on MySQL: a watcher from package binlog, which serves this log
+	// alone. Without it, every cache needs [Config.NoTriggers]. SQLite needs none: the log keeps triggers there.
+	Changes Watcher
 
 	// Redis holds the entries of every cache on this log, and carries messages between instances. It is a
 	// *redis.Client or a *redis.ClusterClient with ContextTimeoutEnabled set, and stays the caller's to
@@ -66,31 +47,34 @@ type LogConfig struct {
 	Logger *slog.Logger
 }
 
+// A Watcher finds the changes that anybody makes to the cached tables.
+type Watcher = change.Watcher
+
 // A Log follows the changes of one database, for any number of caches. It is safe for concurrent use.
 type Log struct{ changes *changelog.Log }
 
 // LogStatus is how an instance stands with the log, the database, Redis and its peers.
-type LogStatus = changelog.Status
+type LogStatus = protocol.Status
 
 // A Peer is another instance on the same log.
-type Peer = changelog.Peer
+type Peer = protocol.Peer
 
 // OpenLog registers this process as an instance, and follows the log until Close. ctx bounds only the start.
 func OpenLog(ctx context.Context, config LogConfig) (*Log, error) {
 	resolved, err := config.resolve()
 	if err != nil {
-		return nil, fmt.Errorf("cachex: %w", err)
+		return nil, named(err)
 	}
 	changes, err := changelog.Open(ctx, resolved)
 	if err != nil {
-		return nil, fmt.Errorf("cachex: %w", err)
+		return nil, named(err)
 	}
 	return &Log{changes}, nil
 }
 
 func (c LogConfig) resolve() (resolved changelog.Config, err error) {
 	resolved = changelog.Config{
-		DB: c.DB, Dialect: c.Dialect.sql(), KeyPrefix: c.KeyPrefix,
+		DB: c.DB, Dialect: c.Dialect.sql(), Watcher: c.Changes, KeyPrefix: c.KeyPrefix,
 		Window: cmp.Or(c.Freshness, 500*time.Millisecond),
 		Grace:  orOff(c.OutageGrace, 5*time.Minute),
 		Logger: cmp.Or(c.Logger, slog.Default()),
@@ -98,11 +82,16 @@ func (c LogConfig) resolve() (resolved changelog.Config, err error) {
 	if c.DB == nil {
 		return resolved, errors.New("LogConfig.DB is required")
 	}
+	if c.Dialect == SQLite {
+		resolved.Watcher = new(triggers.Watcher)
+	}
 	switch limit := c.DB.Stats().MaxOpenConnections; {
 	case limit > 0 && limit < changelog.Connections:
 		err = fmt.Errorf("LogConfig.DB allows %d open connections; the log needs %d", limit, changelog.Connections)
 	case c.Dialect != MySQL && c.Dialect != SQLite:
 		err = errors.New("LogConfig.Dialect must be MySQL or SQLite")
+	case c.Dialect == SQLite && c.Changes != nil:
+		err = errors.New("LogConfig.Changes is for MySQL; leave it out on SQLite")
 	case resolved.Window < 10*time.Millisecond || resolved.Window > changelog.MaxWindow:
 		err = fmt.Errorf("LogConfig.Freshness is %v; it must be from 10ms to %v", c.Freshness, changelog.MaxWindow)
 	case resolved.Grace < 0:
@@ -114,7 +103,7 @@ func (c LogConfig) resolve() (resolved changelog.Config, err error) {
 }
 
 // CatchUp returns once reads will see every change that was committed before the call, plain SQL included.
-// Concurrent calls share one query.
+// Concurrent calls share their queries.
 func (l *Log) CatchUp(ctx context.Context) error { return unavailable(ctx, l.changes.CatchUp(ctx)) }
 
 // Status reports from memory, without any I/O.

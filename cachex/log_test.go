@@ -1,6 +1,7 @@
 package cachex_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/personsvc/personsvc/cachex"
+	"github.com/personsvc/personsvc/internal/testenv"
 )
 
 func TestPlainSQLShowsWithinTheWindowBesideAnOpenTransaction(t *testing.T) {
@@ -29,7 +31,6 @@ func TestPlainSQLShowsWithinTheWindowBesideAnOpenTransaction(t *testing.T) {
 	for _, in := range instances {
 		assert.Equal(t, map[int64]string{1: "v2", 4: "v1", 5: "new", 6: "v1"}, in.getAll(span(1, 6)))
 	}
-	eventually(t, "the notes are sequenced", func() bool { return f.count("SELECT COUNT(*) FROM cachex_changes WHERE pos = 0") == 0 })
 }
 
 func TestCatchUpSeesPlainSQLAtOnce(t *testing.T) {
@@ -43,119 +44,114 @@ func TestCatchUpSeesPlainSQLAtOnce(t *testing.T) {
 	}
 }
 
-func TestChangesShowWhileNothingCanBeSequenced(t *testing.T) {
+func TestChangesShowWhileNothingCanBeAppended(t *testing.T) {
 	f := newFleet(t, 2)
-	a := f.start()
+	a, b := f.start(), f.start()
 	a.getAll(span(1, 2))
+	b.getAll(span(1, 2))
 	blocker, err := f.DB.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
 	defer func() { _ = blocker.Rollback() }()
-	_, err = blocker.ExecContext(t.Context(), "UPDATE cachex_head SET log_id = log_id + 1")
+	_, err = blocker.ExecContext(t.Context(), "SELECT * FROM cachex_log FOR UPDATE")
 	require.NoError(t, err)
-
-	f.rename(1, "v2")
-	f.insert(3, 3)
-	time.Sleep(window)
-	assert.Equal(t, map[int64]string{1: "v2", 3: "v1"}, a.getAll([]int64{1, 3}))
-	a.requireAnswer(2, "v1", cachex.FromMemory)
-	assert.ErrorIs(t, a.Invalidate(t.Context(), 1), cachex.ErrUnavailable)
-}
-
-func TestABulkStatementLogsOneReset(t *testing.T) {
-	f := newFleet(t, 5000)
-	a := f.start()
-	a.get(5000)
-
-	f.Exec("UPDATE item SET name = 'v2'")
-	f.insert(5001, 9000)
-	a.invalidate()
-	assert.Equal(t, map[int64]string{5000: "v2", 9000: "v1"}, a.getAll([]int64{5000, 9000}))
-	assert.Equal(t, 2*1000, f.count("SELECT COUNT(*) FROM cachex_changes WHERE kind = 0"))
-	assert.InEpsilon(t, 9000, a.awaitFilter().Count, 0.03)
-}
-
-func TestMoreNotesThanAPollReadsAreNotMissed(t *testing.T) {
-	f := newFleet(t, 20_000)
-	a := f.start(withoutFilter)
-	a.getAll([]int64{1, 20_000})
-
-	f.Exec("BEGIN; " + strings.Repeat("UPDATE item SET name = 'v2' WHERE name = 'v1' ORDER BY id LIMIT 1000; ", 20) + "COMMIT")
-	require.NoError(t, a.log.CatchUp(t.Context()))
-	assert.Equal(t, map[int64]string{1: "v2", 20_000: "v2"}, a.getAll([]int64{1, 20_000}))
-
-	assert.InEpsilon(t, 20_000, f.start().awaitFilter().Count, 0.03) // it waits for the backlog to pass
-	eventually(t, "caching resumes", func() bool {
-		_, step := a.trace(20_000)
-		return step == cachex.FromMemory
-	})
-	f.stored("Item:20000")
-	f.start(withoutFilter).requireAnswer(20_000, "v2", cachex.FromRedis) // after replaying several pages
-}
-
-func TestEvictAndResetVoidEveryInstance(t *testing.T) {
-	f := newFleet(t, 2)
-	a, b := f.start(), f.start()
-	b.getAll(span(1, 2))
-	f.Exec("TRUNCATE item") // fires no trigger
-
-	require.NoError(t, a.Evict(t.Context(), 1))
-	assert.Equal(t, map[int64]string{2: "v1"}, b.getAll(span(1, 2)))
-	require.NoError(t, a.Reset(t.Context()))
-	assert.Empty(t, b.getAll(span(1, 2)))
-}
-
-func TestNothingIsCachedWhileTheTriggersAreMissing(t *testing.T) {
-	f := newFleet(t, 2)
-	a := f.start()
-	a.getAll(span(1, 2))
-	f.dropTriggers()
-	eventually(t, "it notices", func() bool { return a.Stats().Bypassed })
+	head := a.log.Status().Position
 
 	for _, name := range []string{"v2", "v3"} {
 		f.rename(1, name)
-		a.requireAnswer(1, name, cachex.FromDatabase)
+		f.Exec("REPLACE INTO item VALUES (3, ?)", name)
+		require.NoError(t, a.Sync(t.Context()))
+		assert.Equal(t, map[int64]string{1: name, 3: name}, b.getAll([]int64{1, 3}))
 	}
-	f.rename(2, "v2")
-	f.insert(3, 3)
-	assert.Equal(t, "v1", a.get(3))
-
-	f.createTriggers()
-	eventually(t, "caching resumes", func() bool { return !a.Stats().Bypassed })
-	assert.Equal(t, map[int64]string{1: "v3", 2: "v2", 3: "v1"}, a.getAll(span(1, 3)))
+	b.requireAnswer(2, "v1", cachex.FromMemory)
+	assert.Equal(t, head, b.log.Status().Position)
 }
 
-func TestTriggersReplacedWhileNobodyWatchedResetTheCache(t *testing.T) {
-	f := newFleet(t, 1)
+func TestABulkStatementVoidsOnlyItsRows(t *testing.T) {
+	f := newFleet(t, 101_000)
+	roomy := func(s *settings) { s.FilterCapacity = 500_000 }
+	a, b := f.start(roomy), f.start(roomy)
+	quiet := span(100_001, 101_000)
+	for _, in := range []*instance{a, b} {
+		in.getAll(append([]int64{1, 100_000}, quiet...))
+	}
+
+	f.Exec("UPDATE item SET name = 'v2' WHERE id <= 100000")
+	for _, in := range []*instance{a, b} {
+		in.settle()
+		assert.Equal(t, map[int64]string{1: "v2", 100_000: "v2"}, in.getAll([]int64{1, 100_000}))
+		before := in.Stats().Answers.Memory
+		in.getAll(quiet)
+		assert.EqualValues(t, 1000, in.Stats().Answers.Memory-before)
+		in.requireAnswer(-7, absent, cachex.FromFilter)
+	}
+}
+
+func TestInvalidateAndResetVoidEveryInstanceWhateverChanged(t *testing.T) {
+	f := newFleet(t, 2)
+	a, b := f.start(), f.start()
+	b.getAll(span(1, 2))
+	f.unlogged("DELETE FROM item; INSERT INTO item VALUES (3, 'v1')")
+
+	a.invalidate(1, 3)
+	assert.Equal(t, map[int64]string{2: "v1", 3: "v1"}, b.getAll(span(1, 3)))
+	assert.Equal(t, map[int64]string{3: "v1"}, f.start().getAll([]int64{1, 3}))
+	require.NoError(t, a.Reset(t.Context()))
+	assert.Empty(t, b.getAll(span(1, 2)))
+	eventually(t, "the inbox is emptied", func() bool { return f.count("SELECT COUNT(*) FROM cachex_inbox") == 0 })
+}
+
+func TestChangesMadeWhileNoInstanceRanVoidOnlyTheirRows(t *testing.T) {
+	f := newFleet(t, 2)
 	before := f.start()
-	before.get(1)
-	f.stored("Item:1")
+	before.getAll(span(1, 2))
+	f.stored("Item:2")
 	stop(before)
 
-	f.dropTriggers()
-	f.rename(1, "restored")
+	f.rename(1, "v2")
+	after := f.start()
+	after.requireAnswer(1, "v2", cachex.FromDatabase)
+	after.requireAnswer(2, "v1", cachex.FromRedis)
+}
+
+func TestAFleetSettlesOnOneReaderAndReplacesIt(t *testing.T) {
+	f := newFleet(t, 1)
+	fleet := []*instance{f.start(), f.start(), f.start()}
+	for len(fleet) > 1 {
+		var reader int
+		eventually(t, "one instance reads", func() bool {
+			reads := func(in *instance) bool { return in.log.Status().Reading }
+			reader = slices.IndexFunc(fleet, reads)
+			return reader >= 0 && !slices.ContainsFunc(fleet[reader+1:], reads)
+		})
+		requireWritesShow(f, fleet[0], fleet[1])
+		requireWritesShow(f, fleet[1], fleet[0])
+		stop(fleet[reader])
+		fleet = slices.Delete(fleet, reader, reader+1)
+	}
+	requireWritesShow(f, fleet[0], fleet[0])
+}
+
+func TestWithoutTheStreamReadsGoToTheDatabase(t *testing.T) {
+	f := newFleet(t, 1)
+	link := testenv.Proxy(t, f.Addr)
+	viaLink := func(s *settings) { s.binlogDSN, s.OutageGrace = f.Via(link.Addr).DSN, time.Hour }
+	a, b := f.start(viaLink), f.start(viaLink)
+	b.get(1)
+	link.Cut()
+
+	f.rename(1, "v2")
 	f.insert(2, 2)
-	f.createTriggers()
-	assert.Equal(t, map[int64]string{1: "restored", 2: "v1"}, f.start().getAll(span(1, 2)))
-}
+	require.NoError(t, a.Sync(t.Context()))
+	b.requireAnswer(1, "v2", cachex.FromDatabase)
+	b.requireAnswer(2, "v1", cachex.FromDatabase)
+	assert.True(t, b.Stats().Bypassed)
 
-func TestTriggersThatLeaveWithARenamedTableCountAsMissing(t *testing.T) {
-	f := newFleet(t, 1)
-	a := f.start()
-	a.get(1)
-	f.Exec("CREATE TABLE ghost LIKE item; INSERT INTO ghost VALUES (1, 'v2'), (2, 'v1'); RENAME TABLE item TO old, ghost TO item")
-	eventually(t, "it notices", func() bool { return a.Stats().Bypassed })
-	assert.Equal(t, map[int64]string{1: "v2", 2: "v1"}, a.getAll(span(1, 2)))
-}
-
-func TestAnAccountWithoutTheTriggerPrivilegeNoticesMissingTriggers(t *testing.T) {
-	f := newFleet(t, 1)
-	f.Exec("CREATE USER " + f.Name + "; GRANT SELECT, INSERT, UPDATE, DELETE ON " + f.Name + ".* TO " + f.Name)
-	a := f.start(func(s *settings) { s.dsn = f.Name + "@tcp(" + f.Addr + ")/" + f.Name })
-	a.get(1)
-	a.requireAnswer(1, "v1", cachex.FromMemory)
-
-	f.dropTriggers()
-	eventually(t, "it notices", func() bool { return a.Stats().Bypassed })
+	require.NoError(t, link.Heal())
+	eventually(t, "caching resumes", func() bool {
+		name, step := b.trace(1)
+		require.Equal(t, "v2", name)
+		return step == cachex.FromMemory
+	})
 }
 
 // An entry stamped before the backup holds a value from after it, so its stamp survives the restore.
@@ -163,38 +159,30 @@ func TestARestoreVoidsEntriesWhoseStampSurvives(t *testing.T) {
 	for _, watched := range []bool{true, false} {
 		t.Run(map[bool]string{true: "while running", false: "while stopped"}[watched], func(t *testing.T) {
 			f := newFleet(t, 1)
-			a := f.start()
-			a.invalidate()
+			unwatched := func(s *settings) { s.NoTriggers, s.unwatched = true, true } // a watcher would see the restore itself
+			a := f.start(unwatched)
 			backup := a.log.Status().Position
 			a.get(1)
 			leaked := strings.Replace(f.stored("Item:1"), "v1", "lost", 1)
 			f.rename(1, "lost")
 			a.invalidate(1)
+			a.settle()
 			require.NoError(t, f.redis.Client.Set(t.Context(), "Item:1", leaked, 0).Err())
 			if !watched {
 				stop(a)
 			}
 
-			restore, err := f.DB.BeginTx(t.Context(), nil)
-			require.NoError(t, err)
-			for _, statement := range []string{
-				"UPDATE item SET name = 'v1'",
-				"UPDATE cachex_head SET pos = " + join([]int64{backup}, ""),
-				"DELETE FROM cachex_changes WHERE pos = 0 OR pos > (SELECT pos FROM cachex_head)",
-			} {
-				_, err = restore.ExecContext(t.Context(), statement)
-				require.NoError(t, err)
-			}
-			require.NoError(t, restore.Commit())
+			f.Exec("BEGIN; UPDATE item SET name = 'v1'; DELETE FROM cachex_inbox; DELETE FROM cachex_log WHERE pos > ?; COMMIT", backup)
 
 			if !watched {
-				a = f.start()
+				a = f.start(unwatched)
 			}
 			require.NoError(t, a.log.CatchUp(t.Context()))
 			assert.Equal(t, "v1", a.get(1))
-			a.invalidate()
+			eventually(t, "it is fresh again", func() bool { return a.log.Status().Fresh })
+			a.settle()
 			require.NoError(t, f.redis.Client.Set(t.Context(), "Item:1", leaked, 0).Err())
-			assert.Equal(t, "v1", f.start().get(1))
+			assert.Equal(t, "v1", f.start(unwatched).get(1))
 		})
 	}
 }
@@ -202,13 +190,12 @@ func TestARestoreVoidsEntriesWhoseStampSurvives(t *testing.T) {
 func TestWritesStillWaitForPeersAfterAFailoverToASlowerClock(t *testing.T) {
 	f := newFleet(t, 1)
 	const hour = "3600000000"
-	f.Exec("UPDATE cachex_head SET pos = pos + " + hour)
+	f.Exec("UPDATE cachex_log SET pos = pos + " + hour)
 	a, b := f.start(), f.start()
-	a.invalidate()
 	lost := a.log.Status().Position
 
-	f.Exec("UPDATE cachex_head SET pos = pos - " + hour)
-	eventually(t, "the log passes the lost history", func() bool { return b.log.Status().Position > lost })
+	f.Exec("BEGIN; DELETE FROM cachex_log WHERE prev > 0; UPDATE cachex_log SET pos = pos - " + hour + "; COMMIT")
+	eventually(t, "both are on the new history", func() bool { return max(a.log.Status().Position, b.log.Status().Position) < lost })
 	requireWritesShow(f, a, b)
 }
 
@@ -216,8 +203,8 @@ func TestInstancesFollowALogThatIsMadeAnew(t *testing.T) {
 	f := newFleet(t, 1)
 	old := f.start()
 	old.get(1)
-	f.Exec("DROP TABLE cachex_head")
-	f.execAll(cachex.MySQL.Schema())
+	require.NoError(t, cachex.MySQL.Remove(t.Context(), f.DB))
+	require.NoError(t, cachex.MySQL.Migrate(t.Context(), f.DB))
 
 	recent := f.start()
 	eventually(t, "they hear each other", func() bool {
@@ -231,14 +218,14 @@ func TestPruningEmptiesAQuietLogAndTheNextWriteVoidsOnlyItsKey(t *testing.T) {
 	f := newFleet(t, 2)
 	pruner := f.start(func(s *settings) { s.TTL, s.NullTTL = 100*time.Millisecond, cachex.Off })
 	f.rename(1, "v2")
-	pruner.invalidate(1)
-	eventually(t, "the log is empty", func() bool { return f.count("SELECT COUNT(*) FROM cachex_changes") == 0 })
+	pruner.settle()
+	eventually(t, "only the head is left", func() bool { return f.count("SELECT COUNT(*) FROM cachex_log") == 1 })
 
 	a := f.start()
 	a.getAll(span(1, 2))
 	f.stored("Item:2")
 	f.rename(1, "v3")
-	a.invalidate()
+	a.settle()
 	late := f.start()
 	late.requireAnswer(2, "v1", cachex.FromRedis)
 	late.requireAnswer(1, "v3", cachex.FromDatabase)

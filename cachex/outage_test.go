@@ -35,24 +35,53 @@ func (in *instance) awaitWitness() {
 	})
 }
 
-func TestTheWitnessKeepsCachedRowsServedUntilSomethingChanges(t *testing.T) {
-	f := newFleet(t, 2)
+func TestAnInstanceThatIsCutOffFollowsItsPeersReports(t *testing.T) {
+	f := newFleet(t, 3)
 	writer := f.start()
+	cutOff, link := f.startBehindProxy(cachex.Off)
+	cutOff.get(3)
+	link.Cut()
+	eventually(t, "it knows that it alone is cut off", func() bool { return cutOff.log.Status().Isolated })
+	cutOff.requireAnswer(1, "v1", cachex.FromMemory)
+	cutOff.requireUnavailable(2)
+
+	eventually(t, "the registration expires", func() bool { return len(writer.log.Status().Peers) == 0 })
+	f.rename(1, "v2")
+	writer.invalidate(1)
+	cutOff.requireUnavailable(1)
+	cutOff.requireAnswer(3, "v1", cachex.FromMemory)
+
+	require.NoError(t, link.Heal())
+	eventually(t, "it recovers", func() bool { return cutOff.get(1) == "v2" })
+}
+
+func TestTheWitnessKeepsCachedRowsServedAndKnowsOfTheLastWrite(t *testing.T) {
+	f := newFleet(t, 3)
 	cutOff, link := f.startBehindProxy(time.Hour)
+	cutOff.get(3)
 	link.Cut()
 	cutOff.awaitWitness()
 	cutOff.requireAnswer(1, "v1", cachex.FromMemory)
 	cutOff.requireUnavailable(2)
 
-	// With its registration gone, only its mark in Redis makes the writer wait for it.
-	eventually(t, "the registration expires", func() bool { return len(writer.log.Status().Peers) == 0 })
+	// The writer watches no table, so its reports are of no use. With the registration gone, only the
+	// mark in Redis makes it wait.
+	f.Exec("DELETE FROM cachex_members")
+	writer := f.start(func(s *settings) { s.NoTriggers, s.unwatched = true, true })
 	f.rename(1, "v2")
 	writer.invalidate(1)
 	cutOff.requireUnavailable(1)
-	eventually(t, "it knows that it alone is cut off", func() bool { return cutOff.log.Status().Isolated })
+}
 
-	require.NoError(t, link.Heal())
-	eventually(t, "it recovers", func() bool { return cutOff.get(1) == "v2" })
+func TestALogThatIsGoneIsNoOutage(t *testing.T) {
+	f := newFleet(t, 1)
+	a := f.start(func(s *settings) { s.OutageGrace = time.Hour })
+	a.get(1)
+	require.NoError(t, cachex.MySQL.Remove(t.Context(), f.DB))
+	f.rename(1, "v2")
+	time.Sleep(window)
+	a.requireAnswer(1, "v2", cachex.FromDatabase)
+	assert.True(t, a.Stats().Bypassed)
 }
 
 func TestWithoutAWitnessAnOutageIsUnavailable(t *testing.T) {
@@ -90,7 +119,7 @@ func TestAWriteWaitsOutASilentPeersOwnWindow(t *testing.T) {
 	f := newFleet(t, 1)
 	link := testenv.Proxy(t, f.Addr)
 	writer := f.start(func(s *settings) { s.Freshness = 50 * time.Millisecond })
-	silent := f.start(func(s *settings) { s.dsn, s.Freshness = f.Via(link.Addr).DSN, 2*window })
+	silent := f.start(withoutRedis, func(s *settings) { s.dsn, s.Freshness = f.Via(link.Addr).DSN, 2*window })
 	silent.get(1)
 	link.Cut()
 
@@ -102,14 +131,14 @@ func TestAWriteWaitsOutASilentPeersOwnWindow(t *testing.T) {
 func TestAnInstanceThatSleptThroughAPruneStartsOver(t *testing.T) {
 	f := newFleet(t, 2)
 	sleeper, link := f.startBehindProxy(cachex.Off)
-	writer := f.start()
+	writer := f.start(withoutRedis)
 	link.Cut()
 	f.rename(1, "v2")
 	f.insert(3, 3)
-	writer.invalidate()
-	f.Exec("DELETE FROM cachex_changes")
+	writer.settle()
 	f.rename(2, "v2")
-	writer.invalidate()
+	writer.settle()
+	f.prune()
 
 	require.NoError(t, link.Heal())
 	eventually(t, "it is fresh", func() bool { return sleeper.log.Status().Fresh })

@@ -65,8 +65,8 @@ func TestAReaderJoinsALoadFromBeforeTheWrite(t *testing.T) {
 	assert.Equal(t, "v2", late())
 }
 
-// The first writer's note gets the lower id but commits last, after the second's has been sequenced.
-func TestNotesCommitOutOfOrder(t *testing.T) {
+// The first writer begins first but commits last, after the second has been acknowledged.
+func TestWritersCommitOutOfOrder(t *testing.T) {
 	f := newFleet(t, 2)
 	a, b := f.start(), f.start()
 
@@ -137,7 +137,7 @@ func TestAFilterRebuildRacesACreate(t *testing.T) {
 	assert.Equal(t, "v1", f.start().get(2), "the snapshot has it too")
 }
 
-// The writer commits and dies, so nobody deletes the key or sequences the note for it.
+// The writer commits and dies, so nobody deletes the key or waits for the peers.
 func TestAWriterDiesBeforeInvalidating(t *testing.T) {
 	f := newFleet(t, 1)
 	network := testenv.Proxy(t, f.Addr)
@@ -195,6 +195,7 @@ func TestWritesToSomeKeysLeaveTheOthersCached(t *testing.T) {
 		f.Exec("UPDATE item SET name = ? WHERE id <= 500", round)
 		a.invalidate()
 	}
+	a.settle()
 
 	late := f.start() // it judges the entries in Redis by the log that it replayed
 	assert.Zero(t, f.queriesDuring(func() {
@@ -219,5 +220,5 @@ func TestConcurrentWritersShareRounds(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	assert.Less(t, f.count("SELECT COUNT(DISTINCT pos) FROM cachex_changes WHERE kind = 0"), 64)
+	assert.Less(t, f.count("SELECT COUNT(*) FROM cachex_log WHERE entries > 0"), 64)
 }

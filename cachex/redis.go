@@ -9,8 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/personsvc/personsvc/cachex/internal/batch"
-	"github.com/personsvc/personsvc/cachex/internal/changelog"
 	"github.com/personsvc/personsvc/cachex/internal/clock"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
 )
 
 // Redis only saves time, so every failure in this file is treated as a miss or a write that was lost.
@@ -98,7 +98,7 @@ type judge[K Key, V any] struct {
 }
 
 // admit returns the stored entry, and keeps it in memory, if it is current.
-func (j *judge[K, V]) admit(ctx context.Context, stored string, r ref[K], since changelog.Stamp) *entry[V] {
+func (j *judge[K, V]) admit(ctx context.Context, stored string, r ref[K], since protocol.Stamp) *entry[V] {
 	c := j.cache
 	sealed, ok := parseEnvelope(stored)
 	if !ok {
@@ -107,7 +107,7 @@ func (j *judge[K, V]) admit(ctx context.Context, stored string, r ref[K], since 
 	// A stamp ahead of this instance is a peer's who has polled since, or is from some other log.
 	if sealed.stamp > c.topic.Now().Position && !j.caughtUp {
 		j.caughtUp = true
-		_ = c.log.CatchUp(ctx)
+		c.log.Poll(ctx)
 	}
 	e := c.open(sealed, r.hash, since)
 	if e != nil {
@@ -120,7 +120,7 @@ func (j *judge[K, V]) admit(ctx context.Context, stored string, r ref[K], since 
 // open until now so that a reader who misses Redis in between joins them.
 func (c *Cache[K, V]) writeBack(flights []*flight[K, V]) {
 	defer c.flights.remove(flights...)
-	if c.redis == nil || c.topic.Bypassed() {
+	if c.redis == nil || c.topic.Unwatched() {
 		return
 	}
 	now := clock.Now()

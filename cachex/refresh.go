@@ -43,7 +43,7 @@ func (c *Cache[K, V]) refreshAhead() {
 			due, rest = due[:whole], due[whole:]
 		}
 		for renewals := range slices.Chunk(due, maxBatch) {
-			if c.topic.Bypassed() || c.renew(c.ctx, renewals) != nil {
+			if c.topic.Unwatched() || c.renew(c.ctx, renewals) != nil {
 				break
 			}
 		}

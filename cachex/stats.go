@@ -37,7 +37,7 @@ type Stats struct {
 	Queued int `json:"queued"`
 	// MemoryEntries is about how many entries are in memory.
 	MemoryEntries int `json:"memory_entries"`
-	// Bypassed says that nothing is being cached, because the triggers are missing or the log is backlogged.
+	// Bypassed says that every read goes to the database, because its changes are not known in time.
 	Bypassed bool `json:"bypassed"`
 	// Filter is zero when there is none.
 	Filter FilterStats `json:"filter"`
@@ -59,7 +59,7 @@ func (c *Cache[K, V]) Stats() Stats {
 		Joined: n.joined.Load(), LockWaits: n.lockWaits.Load(), LockErrors: n.lockErrors.Load(),
 		Queries: n.queries.Load(), QueryKeys: n.queryKeys.Load(), Rows: n.rows.Load(), LoadErrors: n.loadErrors.Load(),
 		Refreshed: n.refreshed.Load(), Shed: n.shed.Load(), FalsePositives: n.falsePositives.Load(),
-		Bypassed: c.topic.Bypassed(),
+		Bypassed: c.topic.Unwatched() || c.log.Bypassing(),
 	}
 	stats.Answers.Memory, stats.Answers.Redis = n.answers[FromMemory].Load(), n.answers[FromRedis].Load()
 	stats.Answers.Filter, stats.Answers.Database = n.answers[FromFilter].Load(), n.answers[FromDatabase].Load()

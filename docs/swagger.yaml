@@ -161,27 +161,28 @@ definitions:
           all.
         type: integer
       database_up:
-        description: DatabaseUp says that the last poll succeeded, and was not long
-          ago.
+        description: DatabaseUp says that the last poll succeeded, and that no other
+          has been hanging for long.
         type: boolean
       fresh:
-        description: Fresh says that reads are being served without waiting for a
-          poll.
+        description: Fresh says that cached entries are being served without waiting
+          for a report.
         type: boolean
       instance:
         description: Instance identifies this instance among its peers, until it stops.
         type: string
       isolated:
-        description: Isolated says that it is not fresh, while some peer does reach
-          the database.
+        description: Isolated says that it cannot reach the database, while some peer
+          can.
         type: boolean
       lag:
-        description: Lag is the time since the last good poll began.
+        description: Lag is the age of the last whole report. Every change that is
+          older has been applied.
         type: integer
       peers:
         description: Peers are the other registered instances.
         items:
-          $ref: '#/definitions/changelog.Peer'
+          $ref: '#/definitions/protocol.Peer'
         type: array
       polls:
         description: Polls counts the pages read from the log.
@@ -189,6 +190,10 @@ definitions:
       position:
         description: Position is how far this instance has applied the log.
         type: integer
+      reading:
+        description: Reading says that this instance reads the database's changes
+          itself, for its peers too.
+        type: boolean
       redis:
         additionalProperties:
           type: boolean
@@ -196,7 +201,7 @@ definitions:
           is nil without Redis.
         type: object
       size:
-        description: Size is about how many notes the log holds.
+        description: Size is about how many changes the log holds.
         type: integer
       witnessed:
         description: Witnessed says that it is fresh on the word of Redis, and not
@@ -218,8 +223,8 @@ definitions:
             type: integer
         type: object
       bypassed:
-        description: Bypassed says that nothing is being cached, because the triggers
-          are missing or the log is backlogged.
+        description: Bypassed says that every read goes to the database, because its
+          changes are not known in time.
         type: boolean
       false_positives:
         description: FalsePositives counts the reads that the filter let through and
@@ -270,12 +275,12 @@ definitions:
         description: Shed counts the refusals to queue for the database.
         type: integer
     type: object
-  changelog.Peer:
+  protocol.Peer:
     properties:
       id:
         type: string
       position:
-        description: Position is the last that it reported through Redis, or zero.
+        description: Position is the last that it told of through Redis, or zero.
         type: integer
       window:
         description: Window is the longest that a write waits for it.
@@ -852,7 +857,7 @@ paths:
     get:
       description: |-
         Stays 200 through an outage of Redis or the database. Fails while warming, while draining,
-        and on an instance that alone can't stay fresh.
+        and on an instance that alone can't reach the database.
       responses:
         "200":
           description: OK

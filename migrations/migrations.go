@@ -23,7 +23,7 @@ const versionTable = "personsvc_migrations"
 //go:embed mysql sqlite
 var files embed.FS
 
-// Up applies the migrations that db lacks. Several instances may call it at once. If none is
+// Up applies the migrations that db lacks, and then the library's. Several instances may call it at once. If none is
 // lacking it only reads, so it works for an account that can't change the schema.
 // The pool must allow two connections.
 func Up(ctx context.Context, db *sql.DB, dialect cachex.Dialect, logger *slog.Logger) error {
@@ -32,16 +32,28 @@ func Up(ctx context.Context, db *sql.DB, dialect cachex.Dialect, logger *slog.Lo
 		return err
 	}
 	sources := provider.ListSources()
-	if appliedVersion(ctx, db) >= sources[len(sources)-1].Version {
-		return nil
+	if appliedVersion(ctx, db) < sources[len(sources)-1].Version {
+		err = exclusively(ctx, db, dialect, func() error {
+			applied, err := provider.Up(ctx)
+			if len(applied) > 0 {
+				logger.Info("migrated", "version", applied[len(applied)-1].Source.Version)
+			}
+			return err
+		})
 	}
-	return exclusively(ctx, db, dialect, func() error {
-		applied, err := provider.Up(ctx)
-		if len(applied) > 0 {
-			logger.Info("migrated", "version", applied[len(applied)-1].Source.Version)
-		}
+	if err == nil {
+		err = dialect.Migrate(ctx, db)
+	}
+	return withWaysOut(err)
+}
+
+// Remove takes out all that Up made, but for the person table.
+func Remove(ctx context.Context, db *sql.DB, dialect cachex.Dialect) error {
+	if err := dialect.Remove(ctx, db); err != nil {
 		return err
-	})
+	}
+	_, err := db.ExecContext(ctx, "DROP TABLE IF EXISTS "+versionTable)
+	return err
 }
 
 func folder(dialect cachex.Dialect) string {
@@ -92,7 +104,7 @@ func exclusively(ctx context.Context, db *sql.DB, dialect cachex.Dialect, change
 		return errors.New("another instance has been migrating for a minute; start again when it is done")
 	}
 	defer func() { _, _ = conn.ExecContext(ctx, "DO RELEASE_LOCK("+name+")") }()
-	return withWaysOut(change())
+	return change()
 }
 
 // withWaysOut says what to do about the refusals that are common on a managed server.
@@ -107,11 +119,8 @@ func withWaysOut(err error) error {
 	const privileged = `run "personsvc migrate" once with a privileged account, ` +
 		`or give the output of "personsvc migrate --print" to an administrator`
 	switch refusal.Number {
-	case 1419: // ER_BINLOG_CREATE_ROUTINE_NEED_SUPER
-		return fmt.Errorf("this account may not create triggers while the binary log is on (error 1419): "+
-			"set log_bin_trust_function_creators=1 on the server, %s", privileged)
 	case 1044, 1142, 1227: // access denied to the database, to a table, for want of a privilege
-		return fmt.Errorf("this account may not change the schema (%w): grant it CREATE and TRIGGER, %s", refusal, privileged)
+		return fmt.Errorf("this account may not change the schema (%w): %s", err, privileged)
 	case 1205: // ER_LOCK_WAIT_TIMEOUT
 		return fmt.Errorf("an open transaction or a backup holds the table (%w): try again when it has ended", refusal)
 	}

@@ -29,13 +29,11 @@ const (
 // Script returns every migration as input for the mysql or sqlite3 client. It records the
 // versions as Up does, and is safe to run on a database that has some or all of them.
 func Script(dialect cachex.Dialect) (string, error) {
-	columns, begin, end := mysqlVersions, "DELIMITER //\n", "//\nDELIMITER ;\n"
+	columns := mysqlVersions
 	if dialect == cachex.SQLite {
-		columns, begin, end = sqliteVersions, "", ""
+		columns = sqliteVersions
 	}
-	forClient := strings.NewReplacer(
-		"-- +goose NO TRANSACTION\n", "", "-- +goose Up\n", "",
-		"-- +goose StatementBegin\n", begin, "-- +goose StatementEnd\n", end)
+	forClient := strings.NewReplacer("-- +goose NO TRANSACTION\n", "", "-- +goose Up\n", "", "SELECT 1;\n", "")
 
 	paths, err := fs.Glob(files, folder(dialect)+"/*.sql")
 	if err != nil {
@@ -55,7 +53,7 @@ func Script(dialect cachex.Dialect) (string, error) {
 		}
 		fmt.Fprintf(&script, "\n%s%s", forClient.Replace(string(text)), recordVersion(version))
 	}
-	return script.String(), nil
+	return script.String() + "\n" + dialect.Script("Person"), nil
 }
 
 func recordVersion(version int64) string {

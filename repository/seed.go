@@ -10,19 +10,24 @@ import (
 	"gorm.io/gorm"
 )
 
-// Large, because the triggers note only the first rows of a statement and then log one reset;
-// small enough for a max_allowed_packet of 4 MiB.
+// samplesPerStatement is small enough for a max_allowed_packet of 4 MiB.
 const samplesPerStatement = 50_000
 
-// Seed adds count sample people, with up to parallel statements at once.
+// Seed adds count sample people, with up to parallel statements at once, and calls record in the
+// transaction of each.
 // It tells progress, from several goroutines, how many each statement added.
-func Seed(ctx context.Context, db *gorm.DB, count, parallel int, progress func(added int)) error {
+func Seed(ctx context.Context, db *gorm.DB, count, parallel int, record func(context.Context, Tx) error, progress func(added int)) error {
 	statements, running := errgroup.WithContext(ctx)
 	statements.SetLimit(parallel)
 	for left := count; left > 0 && running.Err() == nil; left -= samplesPerStatement {
 		statements.Go(func() error {
 			batch := min(left, samplesPerStatement)
-			err := db.WithContext(running).Exec(insertSamples(batch)).Error
+			err := db.WithContext(running).Transaction(func(tx *gorm.DB) error {
+				if err := tx.Exec(insertSamples(batch)).Error; err != nil {
+					return err
+				}
+				return record(running, tx.Statement.ConnPool)
+			})
 			if err == nil {
 				progress(batch)
 			}

@@ -15,7 +15,7 @@ import (
 // The person has an id, even beside an error, if the row may exist.
 func (p *People) Create(ctx context.Context, patch model.Patch) (model.Person, error) {
 	person := patch.Apply(model.Person{})
-	err := p.pools.Writes.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+	err := p.transaction(ctx, &person.ID, func(tx *gorm.DB) error {
 		if err := tx.Table(table).Create(&person).Error; err != nil {
 			return err
 		}
@@ -25,17 +25,16 @@ func (p *People) Create(ctx context.Context, patch model.Patch) (model.Person, e
 		}
 		return err
 	})
-	return person, explain(err)
+	return person, err
 }
 
 // Update applies patch if the precondition holds, and returns the person as stored.
 func (p *People) Update(ctx context.Context, id int64, patch model.Patch, holds model.Precondition) (model.Person, error) {
-	db := p.pools.Writes.WithContext(ctx)
 	if holds == nil && patch.IsWhole() && p.storesExactly(patch) {
-		return patch.Apply(model.Person{ID: id}), explain(update(db, id, patch))
+		return patch.Apply(model.Person{ID: id}), p.statement(ctx, id, func(db *gorm.DB) error { return update(db, id, patch) })
 	}
 	var person model.Person
-	err := db.Transaction(func(tx *gorm.DB) error {
+	err := p.transaction(ctx, &id, func(tx *gorm.DB) error {
 		stored, err := lock(tx, id, holds)
 		person = patch.Apply(stored)
 		if err != nil || patch == (model.Patch{}) {
@@ -46,21 +45,38 @@ func (p *People) Update(ctx context.Context, id int64, patch model.Patch, holds 
 		}
 		return verify(tx, id, patch)
 	})
-	return person, explain(err)
+	return person, err
 }
 
 // Delete removes a person if the precondition holds.
 func (p *People) Delete(ctx context.Context, id int64, holds model.Precondition) error {
-	db := p.pools.Writes.WithContext(ctx)
 	if holds == nil {
-		return explain(remove(db, id))
+		return p.statement(ctx, id, func(db *gorm.DB) error { return remove(db, id) })
 	}
-	return explain(db.Transaction(func(tx *gorm.DB) error {
+	return p.transaction(ctx, &id, func(tx *gorm.DB) error {
 		if _, err := lock(tx, id, holds); err != nil {
 			return err
 		}
 		return remove(tx, id)
+	})
+}
+
+// transaction runs a write to the person whose id is known by its end.
+func (p *People) transaction(ctx context.Context, id *int64, write func(tx *gorm.DB) error) error {
+	return explain(p.pools.Writes.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		if err := write(tx); err != nil || p.record == nil {
+			return err
+		}
+		return p.record(ctx, tx.Statement.ConnPool, *id)
 	}))
+}
+
+// statement runs a write that is atomic by itself, in a transaction only if it is to be recorded.
+func (p *People) statement(ctx context.Context, id int64, write func(db *gorm.DB) error) error {
+	if p.record != nil {
+		return p.transaction(ctx, &id, write)
+	}
+	return explain(write(p.pools.Writes.WithContext(ctx)))
 }
 
 // lock reads a person, keeps other writers off the row until tx ends, and checks the precondition.

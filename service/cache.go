@@ -22,11 +22,13 @@ func (p *People) Report() CacheReport {
 // Stats returns the cache's counters.
 func (p *People) Stats() cachex.Stats { return p.cache.Stats() }
 
-// Isolated reports whether this instance alone is unable to stay fresh.
+// Isolated reports whether this instance alone is unable to reach the database.
 func (p *People) Isolated() bool { return p.log.Status().Isolated }
 
 // Evict returns once a person's entry is invalid on every instance.
-func (p *People) Evict(ctx context.Context, id int64) error { return fromCache(p.cache.Evict(ctx, id)) }
+func (p *People) Evict(ctx context.Context, id int64) error {
+	return fromCache(p.cache.Invalidate(ctx, id))
+}
 
 // EvictAll returns once every entry is invalid on every instance.
 func (p *People) EvictAll(ctx context.Context) error { return fromCache(p.cache.Reset(ctx)) }

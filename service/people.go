@@ -13,7 +13,7 @@ import (
 	"github.com/personsvc/personsvc/repository"
 )
 
-// cacheName names the cache in Redis keys. The triggers in package migrations note changes under it.
+// cacheName names the cache in Redis keys. It is also the table's name.
 const cacheName = "Person"
 
 // CacheConfig is the configuration of the cache of people.
@@ -32,13 +32,21 @@ type People struct {
 func New(ctx context.Context, repo *repository.People, cfg CacheConfig) (*People, error) {
 	people := &People{repo: repo, log: cfg.Log, timeout: cfg.LoadTimeout}
 	cfg.Name, cfg.Version, cfg.Codec = cacheName, documentVersion, documentCodec{}
-	cfg.Load, cfg.Keys = people.load, repo.AllIDs
+	cfg.Load, cfg.Keys = loadFrom(repo), repo.AllIDs
 
 	var err error
 	if people.cache, err = cachex.New(ctx, cfg); err != nil {
 		return nil, err
 	}
+	if cfg.NoTriggers {
+		people.repo = repo.Recording(func(ctx context.Context, tx repository.Tx, id int64) error { return people.cache.Record(ctx, tx, id) })
+	}
 	return people, nil
+}
+
+// RecordBulk tells instances that watch no table that tx may change any person.
+func RecordBulk(ctx context.Context, tx repository.Tx) error {
+	return cachex.RecordBulk(ctx, tx, cacheName)
 }
 
 // Close stops the cache. The log stays open.
@@ -66,16 +74,18 @@ func (p *People) List(ctx context.Context, after int64, limit int) (model.Page, 
 	return p.repo.List(ctx, after, limit)
 }
 
-func (p *People) load(ctx context.Context, ids []int64) (map[int64]*Document, error) {
-	people, err := p.repo.ByIDs(ctx, ids)
-	if err != nil {
-		return nil, err
+func loadFrom(repo *repository.People) func(context.Context, []int64) (map[int64]*Document, error) {
+	return func(ctx context.Context, ids []int64) (map[int64]*Document, error) {
+		people, err := repo.ByIDs(ctx, ids)
+		if err != nil {
+			return nil, err
+		}
+		documents := make(map[int64]*Document, len(people))
+		for _, person := range people {
+			documents[person.ID] = Render(person)
+		}
+		return documents, nil
 	}
-	documents := make(map[int64]*Document, len(people))
-	for _, person := range people {
-		documents[person.ID] = Render(person)
-	}
-	return documents, nil
 }
 
 // fromCache turns the cache's errors into the model's.

@@ -52,7 +52,7 @@ func (p *People) detach(ctx context.Context) (context.Context, context.CancelFun
 // reply was lost, and "not found" or "has changed" tells the caller of somebody else's commit,
 // which a later read must not contradict.
 func (p *People) settle(ctx context.Context, outcome error, ids ...int64) error {
-	err := p.cache.Invalidate(ctx, ids...)
+	err := p.cache.Sync(ctx, ids...)
 	switch {
 	case err == nil:
 		return outcome

@@ -18,15 +18,16 @@ import (
 	"github.com/personsvc/personsvc/internal/database"
 	"github.com/personsvc/personsvc/migrations"
 	"github.com/personsvc/personsvc/repository"
+	"github.com/personsvc/personsvc/service"
 )
 
 // adminLockWait is short because all traffic on a table queues behind a schema change that waits for it.
 const adminLockWait = 5 * time.Second
 
-// seedConnections spreads the work of the triggers, which is most of a seed, over the server's cores.
+// seedConnections spreads a seed over the server's cores.
 const seedConnections = 4
 
-// Migrate brings the schema up to date and puts back missing triggers, or prints the SQL for that.
+// Migrate brings the schema up to date, or prints the SQL for that, or removes it.
 func Migrate(ctx context.Context, cfg config.Migrate, logger *slog.Logger, stdout io.Writer) error {
 	source, err := cfg.Source()
 	if err != nil {
@@ -41,26 +42,45 @@ func Migrate(ctx context.Context, cfg config.Migrate, logger *slog.Logger, stdou
 	}
 	pools := database.NewPools(source, logger)
 	defer func() { _ = pools.Close() }()
-	db, err := migrateUp(ctx, pools, source, logger)
-	if err != nil {
-		return err
+	if cfg.Remove {
+		return removeSchema(ctx, pools, source, logger)
 	}
-	if err := migrations.Repair(ctx, db, source.Dialect()); err != nil {
-		return fmt.Errorf("checking the triggers of %s: %w", source, err)
+	if _, err := migrateUp(ctx, pools, source, logger); err != nil {
+		return err
 	}
 	logger.Info("the schema is up to date", "database", source.String())
 	return nil
 }
 
-func migrateUp(ctx context.Context, pools *database.Pools, source database.Source, logger *slog.Logger) (*sql.DB, error) {
+func connectAdmin(ctx context.Context, pools *database.Pools, source database.Source) (*sql.DB, error) {
 	db, err := pools.Connect(ctx, database.Pool{Size: 2, LockWait: adminLockWait, Writes: true})
 	if err != nil {
 		return nil, fmt.Errorf("--database: can't open %s: %w", source, err)
+	}
+	return db, nil
+}
+
+func migrateUp(ctx context.Context, pools *database.Pools, source database.Source, logger *slog.Logger) (*sql.DB, error) {
+	db, err := connectAdmin(ctx, pools, source)
+	if err != nil {
+		return nil, err
 	}
 	if err := migrations.Up(ctx, db, source.Dialect(), logger); err != nil {
 		return nil, fmt.Errorf("migrating %s: %w", source, err)
 	}
 	return db, nil
+}
+
+func removeSchema(ctx context.Context, pools *database.Pools, source database.Source, logger *slog.Logger) error {
+	db, err := connectAdmin(ctx, pools, source)
+	if err != nil {
+		return err
+	}
+	if err := migrations.Remove(ctx, db, source.Dialect()); err != nil {
+		return fmt.Errorf("removing our tables from %s: %w", source, err)
+	}
+	logger.Info("removed our tables and triggers; the person table stays", "database", source.String())
+	return nil
 }
 
 // Seed migrates if needed and adds sample people. If stderr is a terminal, it gets a progress bar.
@@ -85,7 +105,7 @@ func Seed(ctx context.Context, cfg config.Seed, logger *slog.Logger, stderr io.W
 		progressbar.OptionSetVisibility(isFile && term.IsTerminal(int(file.Fd()))),
 		progressbar.OptionSetWriter(stderr), progressbar.OptionShowCount(), progressbar.OptionClearOnFinish())
 	began := time.Now()
-	if err := repository.Seed(ctx, db, cfg.Count, parallel, func(added int) { _ = bar.Add(added) }); err != nil {
+	if err := repository.Seed(ctx, db, cfg.Count, parallel, service.RecordBulk, func(added int) { _ = bar.Add(added) }); err != nil {
 		return fmt.Errorf("seeding %s, which keeps the people added so far: %w", source, err)
 	}
 	logger.Info("added sample people", "count", cfg.Count, "database", source.String(), "took", since(began))

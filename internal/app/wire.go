@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/personsvc/personsvc/cachex"
+	"github.com/personsvc/personsvc/cachex/binlog"
 	"github.com/personsvc/personsvc/internal/config"
 	"github.com/personsvc/personsvc/internal/connect"
 	"github.com/personsvc/personsvc/internal/database"
@@ -72,10 +73,11 @@ func (b *backend) open(ctx context.Context, cfg config.Serve, logger *slog.Logge
 		return err
 	}
 	if err := b.openLog(ctx, pools, redisClient, cfg, logger); err != nil {
-		return fmt.Errorf("opening the change log: %w", err)
+		return err
 	}
 	b.people, err = service.New(ctx, repo, service.CacheConfig{
 		Log:             b.log,
+		NoTriggers:      cfg.OwnChanges(),
 		Lock:            locker,
 		TTL:             cfg.TTL,
 		TTLJitter:       offIfZero(cfg.TTLJitter),
@@ -117,19 +119,28 @@ func (b *backend) openLog(ctx context.Context, pools *database.Pools, redisClien
 	if err != nil {
 		return err
 	}
+	watcher, err := cfg.Watcher()
+	if err != nil {
+		return err
+	}
 	b.log, err = cachex.OpenLog(ctx, cachex.LogConfig{
 		DB:          db,
 		Dialect:     b.source.Dialect(),
+		Changes:     watcher,
 		Redis:       redisClient,
 		KeyPrefix:   cfg.KeyPrefix,
 		Freshness:   cfg.Freshness,
 		OutageGrace: offIfZero(cfg.OutageGrace),
 		Logger:      logger,
 	})
-	if err == nil {
-		b.own(b.log)
+	if errors.Is(err, binlog.ErrUnusable) {
+		return fmt.Errorf("%w; or, if only this service writes to the table, start it with --changes own", err)
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("opening the change log: %w", err)
+	}
+	b.own(b.log)
+	return nil
 }
 
 func (b *backend) own(resource io.Closer) { b.opened = append(b.opened, resource) }

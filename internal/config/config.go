@@ -20,7 +20,7 @@ type CLI struct {
 	LogFormat string     `default:"text" enum:"text,json" help:"One of text and json."`
 
 	Serve       Serve       `cmd:"" default:"withargs" help:"Migrate if needed, then serve. This is the default command."`
-	Migrate     Migrate     `cmd:"" help:"Only migrate, and put back missing triggers."`
+	Migrate     Migrate     `cmd:"" help:"Only migrate."`
 	Seed        Seed        `cmd:"" help:"Add sample people."`
 	Healthcheck Healthcheck `cmd:"" help:"Exit with 0 if the instance at --listen is ready."`
 	Version     struct{}    `cmd:"" help:"Print the version and the commit."`
@@ -46,7 +46,8 @@ func (s Storage) Source() (database.Source, error) {
 // Migrate is the settings of "personsvc migrate".
 type Migrate struct {
 	Storage
-	Print bool `help:"Print the SQL for --database's kind of server, and connect to nothing."`
+	Remove bool `xor:"action" help:"Take our tables and triggers out of the database. The person table and its rows stay."`
+	Print  bool `xor:"action" help:"Print the SQL for --database's kind of server, and connect to nothing."`
 }
 
 // Seed is the settings of "personsvc seed".

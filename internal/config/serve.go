@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/personsvc/personsvc/api"
+	"github.com/personsvc/personsvc/cachex"
+	"github.com/personsvc/personsvc/internal/database"
 )
 
 // Address is where an instance listens.
@@ -23,6 +25,8 @@ type Serve struct {
 	DrainDelay  *time.Duration `placeholder:"5s" help:"How long /readyz fails, while requests are still served, before a shutdown. The default is 5s, or 0 on loopback."`
 
 	Storage            `group:"Database"`
+	Changes            string        `group:"Database" default:"binlog" enum:"binlog,own" help:"How changes on MySQL are learned of: binlog, or own if only this service writes to the table."`
+	Binlog             Secret        `group:"Database" placeholder:"URL" help:"Another account or address for reading the same server's binary log. The default is --database."`
 	DBConcurrency      int           `group:"Database" default:"4" help:"Most cache loads in flight."`
 	DBWriteConcurrency int           `group:"Database" default:"16" help:"Most writes in flight."`
 	DBTimeout          time.Duration `group:"Database" default:"3s" help:"How long the database may work on one load, listing or write."`
@@ -38,7 +42,7 @@ type Serve struct {
 	FilterCapacity  int           `group:"Cache" default:"10000000" help:"The number of ids that the Bloom filter is sized for. 0 turns it off."`
 	FilterErrorRate float64       `group:"Cache" default:"0.03" help:"The share of absent ids that a full filter lets through."`
 	Freshness       time.Duration `group:"Cache" default:"500ms" help:"The window within which a plain SQL change shows."`
-	OutageGrace     time.Duration `group:"Cache" default:"5m" help:"How long Redis may stand witness for the database. 0 is never."`
+	OutageGrace     time.Duration `group:"Cache" default:"5m" help:"How long cached people are served while the database is down. 0 is never."`
 	Warm            bool          `group:"Cache" help:"Load every row before reporting ready, then keep renewing them."`
 
 	Token       Secret `group:"Access" placeholder:"TOKEN" help:"The bearer token that may do everything. Needed unless --listen is on loopback."`
@@ -104,8 +108,32 @@ func (s Serve) check() error {
 			return errors.New(rule.otherwise)
 		}
 	}
-	_, err := s.Source()
+	_, err := s.Watcher()
 	return err
+}
+
+// OwnChanges reports whether each write is to record its keys, since nothing watches the table.
+func (s Serve) OwnChanges() bool { return s.Changes == "own" }
+
+// Watcher returns what reads MySQL's binary log, or nil if nothing is to. It connects to nothing.
+func (s Serve) Watcher() (cachex.Watcher, error) {
+	source, err := s.Source()
+	switch {
+	case err != nil:
+		return nil, err
+	case source.Dialect() != cachex.MySQL && (s.OwnChanges() || s.Binlog != ""):
+		return nil, errors.New("--changes and --binlog: are for a --database on MySQL; on SQLite every change is seen")
+	case s.OwnChanges() && s.Binlog != "":
+		return nil, errors.New("--binlog: has no use with --changes own")
+	case s.OwnChanges():
+		return nil, nil
+	case s.Binlog == "":
+		return source.Binlog(), nil
+	}
+	if source, err = database.ParseServer(string(s.Binlog)); err != nil || source.Dialect() != cachex.MySQL {
+		return nil, errors.New("--binlog: must be mysql://user:password@host:3306 or a DSN, with the same options as --database takes")
+	}
+	return source.Binlog(), nil
 }
 
 func within[T cmp.Ordered](value, least, most T) bool { return least <= value && value <= most }

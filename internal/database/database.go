@@ -25,6 +25,8 @@ type Source interface {
 	String() string
 	// Writers returns how many of the wanted connections can usefully write at once.
 	Writers(wanted int) int
+	// Binlog returns a new watcher of the server's binary log, or nil on SQLite.
+	Binlog() cachex.Watcher
 
 	open(Pool, *slog.Logger) (*sql.DB, error)
 	ping(context.Context, *sql.DB) error
@@ -53,6 +55,15 @@ func (p Pool) silenceLimit() time.Duration {
 // Parse reads "sqlite:PATH", a mysql:// URL or a go-sql-driver DSN.
 // It connects to nothing, and its errors hold no password.
 func Parse(value string) (Source, error) {
+	source, err := ParseServer(value)
+	if on, isMySQL := source.(mysqlSource); err == nil && isMySQL && on.config.DBName == "" {
+		return nil, errors.New("names no database; add /NAME after the host")
+	}
+	return source, err
+}
+
+// ParseServer is Parse for a value that need not name a database.
+func ParseServer(value string) (Source, error) {
 	scheme, rest, _ := strings.Cut(value, ":")
 	switch scheme = strings.ToLower(scheme); {
 	case scheme == "sqlite":

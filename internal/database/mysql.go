@@ -17,6 +17,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/personsvc/personsvc/cachex"
+	"github.com/personsvc/personsvc/cachex/binlog"
 )
 
 type mysqlSource struct{ config *mysql.Config }
@@ -47,9 +48,6 @@ func parseMySQLDSN(value string) (Source, error) {
 }
 
 func newMySQL(config *mysql.Config) (Source, error) {
-	if config.DBName == "" {
-		return nil, errors.New("names no database; add /NAME after the host")
-	}
 	if err := applyTLSOptions(config); err != nil {
 		return nil, err
 	}
@@ -64,6 +62,8 @@ func (mysqlSource) Dialect() cachex.Dialect { return cachex.MySQL }
 func (s mysqlSource) String() string { return "mysql://" + s.config.Addr + "/" + s.config.DBName }
 
 func (mysqlSource) Writers(wanted int) int { return wanted }
+
+func (s mysqlSource) Binlog() cachex.Watcher { return binlog.FromConfig(s.config) }
 
 func (mysqlSource) ping(ctx context.Context, db *sql.DB) error { return db.PingContext(ctx) }
 
@@ -88,9 +88,10 @@ func (s mysqlSource) open(pool Pool, logger *slog.Logger) (*sql.DB, error) {
 // the latest commit and nothing uncommitted, and a value that doesn't fit is refused, not cut.
 func sessionSetup(pool Pool) []string {
 	setup := []string{
-		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
-		// MySQL runs only the first comment, and MariaDB only the second.
+		// MySQL runs only the comments that begin with "!", and MariaDB only those with "M!". A server that logs
+		// only statements refuses writes under READ COMMITTED.
 		fmt.Sprintf(`SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
+			/*!80000 transaction_isolation */ /*M! tx_isolation */ = IF(@@binlog_format = 'STATEMENT', 'REPEATABLE-READ', 'READ-COMMITTED'),
 			lock_wait_timeout = %[1]d, innodb_lock_wait_timeout = %[1]d
 			/*!50708 , max_execution_time = %[2]d */ /*M! , max_statement_time = %.3[3]f */`,
 			int(math.Ceil(pool.LockWait.Seconds())), pool.QueryLimit.Milliseconds(), pool.QueryLimit.Seconds()),

@@ -36,6 +36,8 @@ func (s sqliteSource) String() string { return "sqlite:" + s.path }
 // Writers is 1, as a queue for one connection is quicker than SQLite's sleeping on its write lock.
 func (sqliteSource) Writers(int) int { return 1 }
 
+func (sqliteSource) Binlog() cachex.Watcher { return nil }
+
 func (s sqliteSource) open(pool Pool, _ *slog.Logger) (*sql.DB, error) {
 	params := url.Values{"_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", pool.LockWait.Milliseconds()),

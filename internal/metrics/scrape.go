@@ -34,7 +34,7 @@ func (s scrape) reads(c cachex.Stats) {
 	s.counter("shed_reads_total", "Reads refused because the queue for the database was too long.", c.Shed)
 	s.gauge("queued_keys", "Keys waiting for a load.", float64(c.Queued))
 	s.gauge("memory_entries", "Entries in the memory tier.", float64(c.MemoryEntries))
-	s.gauge("cache_bypassed", "1 while nothing is cached: the triggers are missing, or the log is backlogged.", oneIf(c.Bypassed))
+	s.gauge("cache_bypassed", "1 while every read goes to the database, because its changes are not known in time.", oneIf(c.Bypassed))
 }
 
 func (s scrape) filter(c cachex.Stats) {
@@ -48,11 +48,12 @@ func (s scrape) filter(c cachex.Stats) {
 
 func (s scrape) log(l cachex.LogStatus) {
 	s.counter("log_polls_total", "Polls of the change log.", l.Polls)
-	s.gauge("log_lag_seconds", "Time since the last good poll began.", l.Lag.Seconds())
-	s.gauge("log_notes", "Notes retained in the change log.", float64(l.Size))
-	s.gauge("log_fresh", "1 while reads need not wait for a poll.", oneIf(l.Fresh))
-	s.gauge("log_witnessed", "1 while Redis stands witness for the database.", oneIf(l.Witnessed))
-	s.gauge("log_isolated", "1 while this instance alone can't stay fresh.", oneIf(l.Isolated))
+	s.gauge("log_lag_seconds", "Age of the last whole report of changes.", l.Lag.Seconds())
+	s.gauge("log_notes", "Changes retained in the change log.", float64(l.Size))
+	s.gauge("log_fresh", "1 while reads need not wait for a report.", oneIf(l.Fresh))
+	s.gauge("log_witnessed", "1 while cached entries are served on the word of Redis, with the database down.", oneIf(l.Witnessed))
+	s.gauge("log_reading", "1 while this instance reads the database's changes for the fleet.", oneIf(l.Reading))
+	s.gauge("log_isolated", "1 while this instance alone can't reach the database.", oneIf(l.Isolated))
 	s.gauge("database_up", "1 while the database answers polls.", oneIf(l.DatabaseUp))
 	s.gauge("peers", "Other registered instances.", float64(len(l.Peers)))
 

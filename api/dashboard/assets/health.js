@@ -6,7 +6,7 @@ function database(cache, log) {
   if (!log.database_up) {
     return ["bad", "Out of reach", log.witnessed ? "Redis vouches for cached people" : "reads fail with 503"];
   }
-  if (cache.bypassed) return ["warn", "Up, nothing cached", "triggers missing, or log backlogged"];
+  if (cache.bypassed) return ["warn", "Up, nothing cached", "its changes are not known in time"];
   return ["good", "Up", `${count(cache.queued)} queued, ${count(cache.shed)} shed, ${count(cache.load_errors)} failed`];
 }
 
@@ -20,7 +20,7 @@ function redis(_, log) {
 }
 
 function changeLog(_, log) {
-  const detail = `${duration(log.lag)} lag, ${counted(log.size, "note")}`;
+  const detail = `${duration(log.lag)} lag, ${counted(log.size, "change")}`;
   if (!log.fresh) return ["bad", log.isolated ? "Cut off" : "Behind", detail];
   return log.witnessed ? ["warn", "Fresh by witness", detail] : ["good", "Fresh", detail];
 }

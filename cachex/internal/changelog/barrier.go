@@ -2,65 +2,138 @@ package changelog
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/personsvc/personsvc/cachex/internal/batch"
+	"github.com/personsvc/personsvc/cachex/internal/change"
 	"github.com/personsvc/personsvc/cachex/internal/clock"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
+	"github.com/personsvc/personsvc/cachex/internal/store"
 )
 
-// An announcement is the outcome of telling the other instances, through Redis, how far the log has come.
-type announcement struct {
-	// witnessedUntil is how long some instance may still be fresh on the witness's word.
-	witnessedUntil time.Duration
+// A barrier lets concurrent writers share each step of their wait.
+type barrier struct {
+	log     *Log
+	session *store.Session
+	posts   *batch.Rounds[struct{}]
+	writes  *batch.Rounds[*write]
+	blind   *batch.Rounds[struct{}]
+	waits   sync.WaitGroup
+
+	count atomic.Uint64
+	total atomic.Int64
+
+	mu      sync.Mutex
+	posting *post // what the next post will hold
+}
+
+type post struct {
+	changes change.Batch
+	round   *batch.Round[struct{}]
+}
+
+// A write is the barrier of all the writers who arrived before it began.
+type write struct {
+	done chan struct{}
+	err  error
+}
+
+func newBarrier(l *Log) *barrier {
+	return &barrier{
+		log: l, session: l.newSession(),
+		posts: batch.NewRounds[struct{}](), writes: batch.NewRounds[*write](), blind: batch.NewRounds[struct{}](),
+	}
+}
+
+func (b *barrier) run(ctx context.Context) {
+	var others sync.WaitGroup
+	others.Go(func() { b.posts.Run(ctx, b.post) })
+	others.Go(func() { b.blind.Run(ctx, b.goBlind) })
+	b.writes.Run(ctx, b.begin)
+	others.Wait()
+	b.waits.Wait()
+}
+
+// Post commits changes that no watcher would find. Concurrent calls share one statement.
+func (l *Log) Post(ctx context.Context, changes change.Batch) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	b := l.barrier
+	b.mu.Lock()
+	if b.posting == nil {
+		b.posting = &post{round: b.posts.Start()}
+	}
+	b.posting.changes = append(b.posting.changes, changes...)
+	round := b.posting.round
+	b.mu.Unlock()
+	_, err := round.Wait(ctx)
+	return err
+}
+
+func (b *barrier) post(ctx context.Context) (struct{}, error) {
+	b.mu.Lock()
+	changes := b.posting.changes
+	b.posting = nil
+	b.mu.Unlock()
+	return struct{}{}, b.session.Do(ctx, func(ctx context.Context, c *store.Conn) error { return store.Post(ctx, c, changes) })
 }
 
 // Barrier returns once no instance can serve a value from before a change that was committed before the
-// call. Each of its waits has a bound, so ctx needs none. It fails only if the database does.
-func (l *Log) Barrier(ctx context.Context) error {
-	began := clock.Now()
+// call. Each of its waits has a bound. It fails only if the database does.
+func (l *Log) Barrier() error {
+	b, began := l.barrier, clock.Now()
 	defer func() {
-		l.barriers.Add(1)
-		l.barrierTime.Add(int64(clock.Now() - began))
+		b.count.Add(1)
+		b.total.Add(int64(clock.Now() - began))
 	}()
-
-	round, err := l.sequences.Do(ctx)
+	w, err := b.writes.Do(context.Background())
 	if err != nil {
 		return err
 	}
-	announced, err := round.announcement.Wait(ctx)
-	if err != nil {
-		announced.witnessedUntil = round.at + l.Window // there may be a mark that we cannot see
-	}
-	// A peer that stays silent is either out of its window by then, or has polled since the round.
-	for _, peer := range round.peers {
-		l.reports.await(peer.id, round.position, round.at+peer.window)
-	}
-	time.Sleep(max(announced.witnessedUntil, l.unsettledUntil.Load()) - clock.Now())
-	return nil
+	<-w.done
+	return w.err
 }
 
-func (l *Log) announce(ctx context.Context) (announcement, error) {
-	if l.bus == nil {
-		return announcement{}, nil
+// begin asks for a report. The next writers gather until that has come, but not for long.
+func (b *barrier) begin(ctx context.Context) (*write, error) {
+	l, w := b.log, &write{done: make(chan struct{})}
+	var pending *protocol.Write
+	var began time.Duration
+	l.look(func(in *protocol.Instance, now time.Duration) { pending, began = in.BeginWrite(now), now })
+	l.asks.Start()
+	observed := func(limit time.Duration) bool {
+		return l.await(ctx, func(*protocol.Instance, time.Duration) (bool, time.Duration) {
+			return pending.Observed(), began + limit
+		})
 	}
-	mark, err := l.bus.announce(ctx, ask, l.position().Position)
-	return announcement{witnessedUntil: clock.Now() + mark}, err
-}
-
-// hear takes in a peer's message.
-func (l *Log) hear(verb string, peer, position int64) {
-	l.reports.note(peer, position)
-	if verb == ask {
-		l.asked.Advance(position)
-		l.replies.Start()
-	}
-}
-
-// reply catches up with what was announced, and tells the peers.
-func (l *Log) reply(ctx context.Context) (struct{}, error) {
-	if l.position().Position < l.asked.Load() {
-		if err := l.CatchUp(ctx); err != nil {
-			return struct{}{}, err
+	observed(l.instance.Tick() / 5)
+	b.waits.Go(func() {
+		defer close(w.done)
+		if !observed(l.Window / 4) {
+			if _, w.err = b.blind.Do(ctx); w.err != nil {
+				l.look(func(in *protocol.Instance, _ time.Duration) { in.Abandon(pending) })
+				return
+			}
 		}
+		if !l.await(ctx, func(in *protocol.Instance, now time.Duration) (bool, time.Duration) {
+			due := in.Due(pending)
+			return now >= due, due
+		}) {
+			w.err = batch.ErrClosed
+		}
+	})
+	return w, nil
+}
+
+// goBlind stands in for a report that did not come. The writes will wait until every window has passed.
+func (b *barrier) goBlind(ctx context.Context) (struct{}, error) {
+	l, asOf := b.log, clock.Now()
+	page, err := l.poller.polls.Do(ctx)
+	if err == nil {
+		l.tellWitness(ctx, protocol.Blind(l.id, asOf, &page.Page))
 	}
-	return struct{}{}, l.bus.publish(ctx, l.position().Position)
+	return struct{}{}, err
 }

@@ -2,114 +2,158 @@ package changelog
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-	"math"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/personsvc/personsvc/cachex/internal/clock"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
 	"github.com/personsvc/personsvc/cachex/internal/redisx"
 )
 
-// The verbs of a message, which reads "verb instance position". Each tells the sender's position.
 const (
-	ask    = "ask" // the hearer is to catch up and report
-	report = "at"
+	// silence is how long a subscription may bring nothing, not even the answer to a ping, before it is renewed.
+	silence         = time.Second
+	resubscribeRest = 100 * time.Millisecond
 )
 
-// goodbye is the position that an instance reports when it has stopped serving.
-const goodbye = math.MaxInt64
-
-// silence is how long a subscription may bring nothing, not even the answer to a ping, before it is renewed.
-const silence = time.Second
-
-// A bus is what instances share in Redis: a channel for messages, the newest position that any of them has
-// announced, and the mark of those who rely on that position as a witness.
+// A bus is what instances share in Redis: a channel for all and one for each, and the witness. A message is
+// the milliseconds left of the witness's mark, a space, and JSON.
 type bus struct {
 	redis      *redisx.Client
-	self       int64
-	name       func() string // of the channel, and the stem of the keys
+	prefix     string
+	self       protocol.ID
+	logID      *atomic.Int64
+	queued     chan protocol.Message
 	subscribed chan struct{}
 }
 
-func newBus(client *redisx.Client, name func() string, self int64) *bus {
-	return &bus{redis: client, self: self, name: name, subscribed: make(chan struct{})}
+func newBus(client *redisx.Client, prefix string, self protocol.ID, logID *atomic.Int64) *bus {
+	return &bus{redis: client, prefix: prefix, self: self, logID: logID, queued: make(chan protocol.Message, 256), subscribed: make(chan struct{})}
 }
 
-func (b *bus) headKey() string { return b.name() + ":head" }
-func (b *bus) markKey() string { return b.name() + ":witnessed" }
+// name keeps apart the logs that share a Redis. Its braces put the bus's keys in one cluster slot.
+func (b *bus) name() string { return fmt.Sprintf("%s{cachex-%d}", b.prefix, b.logID.Load()) }
 
-// announceScript raises the announced position, publishes a message, and returns the life left in the mark.
-const announceScript = `
-if (tonumber(redis.pcall('GET', KEYS[1])) or 0) < tonumber(ARGV[1]) then redis.call('SET', KEYS[1], ARGV[1]) end
-redis.call('PUBLISH', ARGV[2], ARGV[3])
-return redis.call('PTTL', KEYS[2])`
+func (b *bus) channel(to protocol.ID) string {
+	if to == 0 {
+		return b.name()
+	}
+	return b.name() + ":" + to.String()
+}
 
-// witnessScript succeeds, and leaves a mark, if the announced position is not ahead of the caller's. Being
-// atomic, it either sees a writer's announcement or is seen by it.
-const witnessScript = `
-local head = tonumber(redis.pcall('GET', KEYS[1]))
-if not head or head > tonumber(ARGV[1]) then return 0 end
-if redis.call('PTTL', KEYS[2]) < tonumber(ARGV[2]) then redis.call('SET', KEYS[2], 1, 'PX', ARGV[2]) end
-return 1`
+// The witness is a hash of the highest head, and each reader's last report since that was reached. A report
+// with a higher head was begun later than all of them, and so takes their place. Both scripts are atomic: an
+// instance that asks either sees a report, or leaves its mark where that report's writers see it.
+var (
+	reportScript = redis.NewScript(`
+local head = tonumber(redis.pcall('HGET', KEYS[1], 'head'))
+if not head or head < tonumber(ARGV[1]) then
+  redis.call('DEL', KEYS[1])
+  redis.call('HSET', KEYS[1], 'head', ARGV[1])
+end
+redis.call('HSET', KEYS[1], ARGV[2], ARGV[3])
+local mark = redis.call('PTTL', KEYS[2])
+redis.call('PUBLISH', ARGV[4], mark .. ' ' .. ARGV[3])
+return mark`)
 
-// announce returns how long the witness's word may still be good for somebody.
-func (b *bus) announce(ctx context.Context, verb string, position int64) (time.Duration, error) {
-	left, err := b.eval(ctx, announceScript, position, b.name(), b.message(verb, position))
+	witnessScript = redis.NewScript(`
+if redis.call('PTTL', KEYS[2]) < tonumber(ARGV[1]) then redis.call('SET', KEYS[2], 1, 'PX', ARGV[1]) end
+return redis.call('HVALS', KEYS[1])`)
+
+	// A script, unlike PUBLISH, is routed by its keys in a cluster, so the right breaker guards it.
+	publishScript = redis.NewScript(`return redis.call('PUBLISH', ARGV[1], ARGV[2])`)
+	headScript    = redis.NewScript(`return tonumber(redis.pcall('HGET', KEYS[1], 'head')) or 0`)
+	retractScript = redis.NewScript(`return redis.call('DEL', KEYS[1])`)
+)
+
+func (b *bus) eval(ctx context.Context, script *redis.Script, args ...any) *redis.Cmd {
+	name := b.name()
+	keys := []string{name + ":head", name + ":witnessed"}
+	reply := new(redis.Cmd)
+	if err := b.redis.Pipeline(ctx, keys[:1], func(pipe redis.Pipeliner, _, _ int) { reply = script.Eval(ctx, pipe, keys, args...) }); err != nil {
+		reply.SetErr(err)
+	}
+	return reply
+}
+
+// report stores and publishes a report, and returns how long the witness's word may still be good for somebody.
+func (b *bus) report(ctx context.Context, m protocol.Message) (time.Duration, error) {
+	left, err := b.eval(ctx, reportScript, m.Report.Head, "from:"+m.Report.Reader.String(), encode(m), b.name()).Int64()
+	return markOf(left), err
+}
+
+// markOf takes a PTTL. A key that outlives every window is not a mark of ours.
+func markOf(left int64) time.Duration {
 	if mark := time.Duration(left+1) * time.Millisecond; left >= 0 && mark <= MaxWindow+time.Second {
-		return mark, err
+		return mark
 	}
-	return 0, err
+	return 0
 }
 
-func (b *bus) vouches(ctx context.Context, position int64, term time.Duration) bool {
-	vouched, _ := b.eval(ctx, witnessScript, position, term.Milliseconds()+1)
-	return vouched == 1
-}
-
-func (b *bus) eval(ctx context.Context, script string, args ...any) (int64, error) {
-	var reply *redis.Cmd
-	if err := b.send(ctx, func(pipe redis.Pipeliner) {
-		reply = pipe.Eval(ctx, script, []string{b.headKey(), b.markKey()}, args...)
-	}); err != nil {
-		return 0, err
+// askWitness leaves a mark that lasts for term, and returns all the stored reports or none.
+func (b *bus) askWitness(ctx context.Context, term time.Duration) (reports []*protocol.Report) {
+	values, _ := b.eval(ctx, witnessScript, term.Milliseconds()+1).StringSlice()
+	for _, value := range values {
+		if _, err := strconv.ParseInt(value, 10, 64); err == nil { // the head
+			continue
+		}
+		var m protocol.Message
+		if json.Unmarshal([]byte(value), &m) != nil || m.Report == nil {
+			return nil
+		}
+		reports = append(reports, m.Report)
 	}
-	return reply.Int64()
+	return reports
 }
 
-func (b *bus) send(ctx context.Context, queue func(redis.Pipeliner)) error {
-	return b.redis.Pipeline(ctx, []string{b.headKey()}, func(pipe redis.Pipeliner, _, _ int) { queue(pipe) })
+// storedHead returns the highest head that was reported, or zero.
+func (b *bus) storedHead(ctx context.Context) int64 {
+	head, _ := b.eval(ctx, headScript).Int64()
+	return head
 }
 
-// publish goes through a script, which a cluster routes by its keys, so that the right breaker guards it.
-func (b *bus) publish(ctx context.Context, position int64) error {
-	_, err := b.eval(ctx, "return redis.call('PUBLISH', ARGV[1], ARGV[2])", b.name(), b.message(report, position))
-	return err
+// retract removes reports about a history that has been lost.
+func (b *bus) retract(ctx context.Context) { b.eval(ctx, retractScript) }
+
+// send publishes a message. One that is lost costs somebody time, and nothing else.
+func (b *bus) send(ctx context.Context, m protocol.Message) {
+	b.eval(ctx, publishScript, b.channel(m.To), append([]byte("-2 "), encode(m)...))
 }
 
-func (b *bus) message(verb string, position int64) string {
-	return fmt.Sprint(verb, " ", b.self, " ", position)
+// queue has messages sent, so that a slow Redis does not hold up listening.
+func (b *bus) queue(messages ...protocol.Message) {
+	for _, m := range messages {
+		select {
+		case b.queued <- m:
+		default:
+		}
+	}
 }
 
-// announced returns the announced position, or zero.
-func (b *bus) announced(ctx context.Context) int64 {
-	values, _ := b.redis.Get(ctx, []string{b.headKey()})
-	position, _ := strconv.ParseInt(values[0], 10, 64)
-	return position
+func (b *bus) sendQueued(ctx context.Context) {
+	for {
+		select {
+		case m := <-b.queued:
+			b.send(ctx, m)
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
-// retract removes an announced position that is not in the log.
-func (b *bus) retract(ctx context.Context) {
-	_ = b.send(ctx, func(pipe redis.Pipeliner) { pipe.Del(ctx, b.headKey()) })
+func encode(m protocol.Message) []byte {
+	data, _ := json.Marshal(m) // numbers and strings always encode
+	return data
 }
 
-// sayGoodbye frees the writers who listed this instance before it deregistered.
-func (b *bus) sayGoodbye(ctx context.Context) { _ = b.publish(ctx, goodbye) }
-
-type listener func(verb string, peer, position int64)
+type listener func(m protocol.Message, mark time.Duration)
 
 // listen passes on the peers' messages until ctx ends.
 func (b *bus) listen(ctx context.Context, hear listener) {
@@ -117,7 +161,7 @@ func (b *bus) listen(ctx context.Context, hear listener) {
 	for {
 		b.subscribe(ctx, subscribed, hear)
 		subscribed() // a failed attempt also ends the wait for it
-		if clock.Sleep(ctx, maxPollInterval) != nil {
+		if clock.Sleep(ctx, resubscribeRest) != nil {
 			return
 		}
 	}
@@ -127,12 +171,12 @@ func (b *bus) listen(ctx context.Context, hear listener) {
 func (b *bus) subscribe(ctx context.Context, subscribed func(), hear listener) {
 	dialing, cancel := context.WithTimeout(ctx, silence)
 	defer cancel()
-	channel := b.name()
-	subscription := b.redis.Direct().Subscribe(dialing, channel)
+	logID := b.logID.Load()
+	subscription := b.redis.Direct().Subscribe(dialing, b.channel(0), b.channel(b.self))
 	defer subscription.Close()
 	defer context.AfterFunc(ctx, func() { _ = subscription.Close() })()
 
-	for pinged := false; channel == b.name(); {
+	for pinged := false; logID == b.logID.Load(); {
 		received, err := subscription.ReceiveTimeout(ctx, silence)
 		if err != nil {
 			if pinged || subscription.Ping(ctx) != nil {
@@ -149,17 +193,17 @@ func (b *bus) subscribe(ctx context.Context, subscribed func(), hear listener) {
 	}
 }
 
-func (b *bus) receive(message string, hear listener) {
-	var (
-		verb           string
-		peer, position int64
-	)
-	if _, err := fmt.Sscan(message, &verb, &peer, &position); err == nil && peer != b.self {
-		hear(verb, peer, position)
+func (b *bus) receive(payload string, hear listener) {
+	mark, text, _ := strings.Cut(payload, " ")
+	left, err := strconv.ParseInt(mark, 10, 64)
+	own := strings.HasPrefix(text, `{"from":`+strconv.FormatInt(int64(b.self), 10)+",") // not worth decoding
+	var m protocol.Message
+	if err == nil && !own && json.Unmarshal([]byte(text), &m) == nil && m.From != 0 {
+		hear(m, markOf(left))
 	}
 }
 
-// awaitSubscription spares the first writes a window's wait for reports that they would not hear.
+// awaitSubscription spares the first writes a window's wait for acknowledgements that they would not hear.
 func (b *bus) awaitSubscription() {
 	select {
 	case <-b.subscribed:

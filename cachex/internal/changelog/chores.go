@@ -1,107 +1,166 @@
 package changelog
 
 import (
+	"bytes"
 	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/personsvc/personsvc/cachex/internal/change"
 	"github.com/personsvc/personsvc/cachex/internal/clock"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
+	"github.com/personsvc/personsvc/cachex/internal/store"
 )
 
 const (
-	choreInterval = time.Second
-	pruneInterval = 5 * time.Second
-
-	// lease is how long a registration lasts, and so how long a dead instance slows writes.
-	lease = 5 * time.Second
-
-	pruneChunk = 5000
+	registerInterval = time.Second
+	pruneInterval    = 5 * time.Second
 )
 
-// doChores keeps up what needs no hurry. A chore that fails is tried again at the next turn.
-func (l *Log) doChores(ctx context.Context, s *session) {
-	var prunedAt time.Duration
-	for clock.Sleep(ctx, choreInterval) == nil {
-		l.chore(ctx, s, "renew the registration", l.register)
-		for _, topic := range l.followed() {
-			l.chore(ctx, s, "check the triggers", topic.checkTriggers)
+// chores keeps up what needs no hurry. One that fails is tried again at its next turn.
+type chores struct {
+	log                             *Log
+	session                         *store.Session
+	registering, pruning, resetting trouble
+	size                            atomic.Int64
+
+	mu     sync.Mutex
+	topics []*Topic
+}
+
+func newChores(l *Log, session *store.Session) *chores {
+	return &chores{
+		log: l, session: session,
+		registering: trouble{logger: l.Logger, what: "register; without that, each read waits for a report"},
+		pruning:     trouble{logger: l.Logger, what: "prune the change log"},
+		resetting:   trouble{logger: l.Logger, what: "reset the caches after a restore; until then, reads go to the database"},
+	}
+}
+
+func (c *chores) run(ctx context.Context) {
+	l := c.log
+	registerAt, pruneAt := clock.Now()+registerInterval, clock.Now()+registerInterval
+	for {
+		c.payReset(ctx)
+		if clock.Now() >= registerAt {
+			registerAt = clock.Now() + registerInterval
+			c.register(ctx)
+			c.sayHello()
 		}
-		l.heartbeat(ctx)
-		if prunedAt == 0 || clock.Now()-prunedAt >= pruneInterval {
-			l.chore(ctx, s, "prune the change log", l.prune)
-			prunedAt = clock.Now()
+		if clock.Now() >= pruneAt && !c.prune(ctx) {
+			pruneAt = clock.Now() + pruneInterval
+		}
+		if clock.Sleep(ctx, l.Window/5) != nil {
+			return
 		}
 	}
 }
 
-func (l *Log) chore(ctx context.Context, s *session, what string, job func(context.Context, *session) error) {
-	err := s.do(ctx, func(ctx context.Context) error { return job(ctx, s) })
-	if err != nil && ctx.Err() == nil && l.pollFailure.Load() == nil { // an outage has been logged once
-		l.Logger.Warn("could not "+what, "error", err)
+func (c *chores) do(ctx context.Context, t *trouble, job func(context.Context, *store.Conn) error) error {
+	err := c.session.Do(ctx, job)
+	if !isUnreachable(err) { // an outage has been logged once
+		t.note(ctx, err)
 	}
-}
-
-// register tells writers to wait for this instance. While it fails, reads still work: each shares a poll.
-func (l *Log) register(ctx context.Context, s *session) error {
-	now := l.Dialect.clock
-	args := []any{lease.Microseconds(), l.Window.Microseconds(), l.retention().Microseconds(), l.id}
-	if l.position().Position != 0 {
-		renewed, err := s.exec(ctx, "UPDATE cachex_instances SET expires_us = "+now+" + ?, window_us = ?, retention_us = ? WHERE id = ? AND expires_us > "+now, args...)
-		if err != nil || renewed == 1 {
-			return err
-		}
-		l.unsettle()
-	}
-	_, err := s.exec(ctx, "REPLACE INTO cachex_instances (expires_us, window_us, retention_us, id) VALUES ("+now+" + ?, ?, ?, ?)", args...)
 	return err
 }
 
+// register tells writers to wait for this instance.
+func (c *chores) register(ctx context.Context) {
+	r := store.Registration{ID: c.log.id, Window: c.log.Window, Retention: c.retention()}
+	r.Sources = []byte("\n" + strings.Join(slices.Sorted(maps.Keys(c.sources())), "\n") + "\n")
+	_ = c.do(ctx, &c.registering, func(ctx context.Context, conn *store.Conn) error { return conn.Register(ctx, r) })
+}
+
+// lists reports whether a registration's sources include topic.
+func lists(sources []byte, topic string) bool {
+	return bytes.Contains(sources, []byte("\n"+topic+"\n"))
+}
+
+// deregister only saves time: a registration that stays behind slows writes until it expires.
+func (c *chores) deregister(ctx context.Context) {
+	if err := c.session.Do(ctx, func(ctx context.Context, conn *store.Conn) error { return conn.Deregister(ctx, c.log.id) }); err != nil {
+		c.log.Logger.Warn("could not deregister", "error", err)
+	}
+}
+
+func (c *chores) sayHello() {
+	c.log.look(func(in *protocol.Instance, now time.Duration) {
+		if in.Forget(now); c.log.bus != nil {
+			c.log.bus.queue(in.Hello())
+		}
+	})
+}
+
+func (c *chores) prune(ctx context.Context) (more bool) {
+	_ = c.do(ctx, &c.pruning, func(ctx context.Context, conn *store.Conn) error {
+		size, err := conn.Size(ctx)
+		if err == nil {
+			c.size.Store(size)
+			more, err = conn.Prune(ctx, c.log.id)
+		}
+		return err
+	})
+	return more
+}
+
+// payReset voids every cache of the fleet, if this instance has seen history lost.
+func (c *chores) payReset(ctx context.Context) {
+	l := c.log
+	var owed bool
+	var at protocol.Stamp
+	l.look(func(in *protocol.Instance, _ time.Duration) { owed, at = in.OwesReset(), in.At() })
+	if !owed {
+		return
+	}
+	if l.bus != nil {
+		l.bus.retract(ctx)
+	}
+	c.register(ctx)
+	everything := change.Batch{{Topic: change.EveryTopic, Kind: change.Reset}}
+	if c.do(ctx, &c.resetting, func(ctx context.Context, conn *store.Conn) error { return store.Post(ctx, conn, everything) }) == nil {
+		l.update(func(in *protocol.Instance, now time.Duration) { in.PaidReset(now, at) })
+		l.asks.Start()
+	}
+}
+
+func (c *chores) add(t *Topic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.topics = append(c.topics, t)
+}
+
+func (c *chores) remove(t *Topic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.topics = slices.DeleteFunc(c.topics, func(other *Topic) bool { return other == t })
+}
+
+// sources returns those of this instance's caches, by topic.
+func (c *chores) sources() map[string]change.Source {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	sources := map[string]change.Source{}
+	for _, t := range c.topics {
+		for _, source := range t.Sources {
+			sources[source.Topic()] = source
+		}
+	}
+	return sources
+}
+
 // retention is how long a record must be kept for the sake of this instance's entries.
-func (l *Log) retention() time.Duration {
-	topics := l.followed()
-	if len(topics) == 0 {
+func (c *chores) retention() (longest time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.topics) == 0 {
 		return 24 * time.Hour // its caches have yet to say
 	}
-	var longest time.Duration
-	for _, topic := range topics {
-		longest = max(longest, topic.Retention)
+	for _, t := range c.topics {
+		longest = max(longest, t.Retention)
 	}
 	return longest
-}
-
-// heartbeat restores the announced position to a Redis that has lost it, and shows the peers that the
-// database can be reached.
-func (l *Log) heartbeat(ctx context.Context) {
-	if l.bus != nil && clock.Now()-l.polledAt.Load() < l.Window {
-		_, _ = l.bus.announce(ctx, report, l.position().Position)
-		l.reports.keepOnly(l.lastPeers())
-	}
-}
-
-// prune deletes the records that are older than any instance's entries. The position that the oldest
-// remaining record follows stays valid, so a quiet night voids nothing. The instance with the lowest id
-// prunes for all.
-func (l *Log) prune(ctx context.Context, s *session) error {
-	size, err := selectOne[int64](ctx, s, "SELECT (SELECT MAX(id) FROM cachex_changes) - (SELECT MIN(id) FROM cachex_changes) + 1")
-	if err != nil {
-		return err
-	}
-	l.size.Store(size)
-	now := l.Dialect.clock
-	cutoff, err := selectOne[int64](ctx, s, "SELECT CASE MIN(id) WHEN ? THEN "+now+" - MAX(retention_us) END FROM cachex_instances WHERE expires_us > "+now, l.id)
-	if err != nil || cutoff <= 0 {
-		return err
-	}
-	if _, err := s.exec(ctx, "DELETE FROM cachex_instances WHERE expires_us < "+now); err != nil {
-		return err
-	}
-	for began := clock.Now(); clock.Now()-began < lease/3; { // leave time to renew the registration
-		last, err := selectOne[int64](ctx, s, "SELECT MAX(pos) FROM (SELECT pos FROM "+l.Dialect.byPosition+" WHERE pos > 0 AND pos < ? ORDER BY pos LIMIT ?) oldest", cutoff, pruneChunk)
-		if err != nil || last == 0 {
-			return err
-		}
-		if _, err := s.exec(ctx, l.Dialect.prune, last); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,104 +1,146 @@
 package changelog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/personsvc/personsvc/cachex/internal/batch"
 	"github.com/personsvc/personsvc/cachex/internal/clock"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
 )
 
-var errNoWitness = errors.New("nothing shows that the cache is still current")
+var (
+	// ErrBehind says that the database's changes are not known up to now, though it answers.
+	ErrBehind = errors.New("the reader is behind the database's changes")
 
-// Fresh returns once this instance has applied every write that was acknowledged before the call. It
-// returns the time of the call.
-func (l *Log) Fresh(ctx context.Context) (time.Duration, error) {
-	now := clock.Now()
-	if now < l.freshUntil.Load() && !l.closed.Load() {
-		return now, nil
+	errNoWitness = errors.New("nothing shows that the cache is still current")
+	errSilent    = errors.New("the database is not answering")
+)
+
+// Fresh reports whether this instance has applied every write that was acknowledged before the call. If it
+// has not, the caller must read the database. It also returns the time of the call.
+func (l *Log) Fresh(ctx context.Context) (began time.Duration, fresh bool, err error) {
+	began = clock.Now()
+	if l.instance.Fresh(began) && !l.closed.Load() {
+		return began, true, nil
 	}
-	return now, l.becomeFresh(ctx)
+	fresh, err = l.becomeFresh(ctx, began)
+	return began, fresh, err
 }
 
-// becomeFresh shares the next poll, or else the next question to the witness.
-func (l *Log) becomeFresh(ctx context.Context) error {
+// becomeFresh shares the next report, or else the next question to the witness.
+func (l *Log) becomeFresh(ctx context.Context, began time.Duration) (bool, error) {
+	if err := l.awaitReport(ctx, began); !errors.Is(err, errSilent) {
+		if errors.Is(err, ErrBehind) {
+			return false, nil
+		}
+		return err == nil, err
+	}
+	if _, err := l.witness.Do(ctx); err != nil {
+		return false, fmt.Errorf("%w: %w", err, cmp.Or(l.poller.trouble.err(), errSilent))
+	}
+	return true, nil
+}
+
+// awaitReport waits for a report that began after the given time, unless none is to be expected. It returns
+// ErrBehind or errSilent if none came.
+func (l *Log) awaitReport(ctx context.Context, after time.Duration) error {
 	if l.closed.Load() {
 		return batch.ErrClosed
 	}
 	var err error
-	if failure := l.pollFailure.Load(); failure != nil {
-		err = *failure // the timed polls will find out when it is back; readers need not queue for that
-	} else if err = l.CatchUp(ctx); err == nil {
-		return nil
+	asked := false
+	l.await(ctx, func(in *protocol.Instance, now time.Duration) (bool, time.Duration) {
+		limit := after + l.Window/2
+		switch {
+		case in.CaughtUp(after):
+			err = nil
+			return true, 0
+		case now >= limit || in.Stalled():
+			if in.Stall(); in.OutOfReach(now) {
+				err = errSilent
+			} else {
+				err = ErrBehind
+			}
+			return true, 0
+		case !asked:
+			asked = true
+			l.asks.Start()
+		}
+		return false, limit
+	})
+	return cmp.Or(ctx.Err(), err)
+}
+
+// CatchUp returns once later reads will see every change that was committed before the call.
+func (l *Log) CatchUp(ctx context.Context) error {
+	began := clock.Now()
+	err := l.awaitReport(ctx, began)
+	if !errors.Is(err, ErrBehind) && !errors.Is(err, errSilent) {
+		return err
 	}
-	if _, doubt := l.testimonies.Do(ctx); doubt != nil {
-		return fmt.Errorf("%w: %w", doubt, err)
+	if _, err := l.poller.polls.Do(ctx); err != nil {
+		return err
 	}
+	l.look(func(in *protocol.Instance, _ time.Duration) { in.Distrust(began) })
 	return nil
 }
 
-// CatchUp returns once this instance has seen every change that was committed before the call.
-func (l *Log) CatchUp(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
+// Poll applies the records that the log has now, if the database answers in good time.
+func (l *Log) Poll(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, l.Window/2)
 	defer cancel()
-	_, err := l.polls.Do(ctx)
+	_, _ = l.poller.polls.Do(ctx)
+}
+
+// AwaitReport returns once every change that was committed before the call has been applied, or [ErrBehind].
+func (l *Log) AwaitReport(ctx context.Context) error {
+	err := l.awaitReport(ctx, clock.Now())
+	if errors.Is(err, errSilent) {
+		return cmp.Or(l.poller.trouble.err(), err)
+	}
 	return err
 }
 
-// keepFresh polls on a timer. It turns to the witness well before the window ends, without waiting for a
-// poll that hangs, but only once a poll has had its chance: after a freeze the database knows better.
-func (l *Log) keepFresh(ctx context.Context) {
-	for wasShort := false; clock.Sleep(ctx, l.pollInterval()) == nil; {
-		l.polls.Start()
-		short := l.freshUntil.Load()-clock.Now() < l.Window*3/5
-		if short && wasShort {
-			l.testimonies.Start()
+// AwaitRecord has a pending change appended, so that what is loaded next can be cached. It gives up after a
+// short time, and at once if the log has already stood still for that long.
+func (l *Log) AwaitRecord(ctx context.Context, change protocol.Stamp) bool {
+	return l.await(ctx, func(in *protocol.Instance, now time.Duration) (bool, time.Duration) {
+		if at := in.At(); at.Covers(change) || at.Position+1 != change.Position {
+			return at.Covers(change), 0
 		}
-		wasShort = short
-	}
+		if in.Want() {
+			l.wantedAt = now
+			l.asks.Start()
+		}
+		return false, l.wantedAt + l.Window/5
+	})
 }
 
-func (l *Log) pollInterval() time.Duration { return min(maxPollInterval, l.Window/5) }
-
-// watched keeps the outcome of each poll, and has any notes that it found pending sequenced.
-func (l *Log) watched(poll func(context.Context) (*page, error)) func(context.Context) (*page, error) {
-	return func(ctx context.Context) (*page, error) {
-		p, err := poll(ctx)
-		if err != nil {
-			if l.pollFailure.Swap(&err) == nil && ctx.Err() == nil {
-				l.Logger.Warn("cannot read the change log", "error", err)
-			}
-			return nil, err
-		}
-		if l.pollFailure.Swap(nil) != nil {
-			l.Logger.Info("reading the change log again")
-		}
-		l.adoptOrphans(p)
-		return p, nil
-	}
-}
-
-// askWitness stands in for a poll while the database is out of reach: if no instance has announced a
-// position ahead of ours, then no write that we have missed can have been acknowledged. Its word is
-// good for half a window, which leaves a peer the other half to announce a change made by plain SQL.
+// askWitness stands in for a report while the database is out of reach.
 func (l *Log) askWitness(ctx context.Context) (struct{}, error) {
-	began, term := clock.Now(), l.Window/2
-	if l.bus == nil || began-l.polledAt.Load() >= l.Grace || !l.peersShareBus() || !l.bus.vouches(ctx, l.position().Position, term) {
+	var asked time.Duration
+	var needed, fresh bool
+	l.look(func(in *protocol.Instance, now time.Duration) { asked, needed = now, in.NeedsWitness(now) })
+	if l.bus != nil && needed {
+		reports := l.bus.askWitness(ctx, l.instance.Term())
+		l.update(func(in *protocol.Instance, _ time.Duration) { fresh = in.HearWitness(asked, reports) })
+	}
+	if !fresh {
 		return struct{}{}, errNoWitness
 	}
-	l.witnessedAt.Advance(began)
-	l.freshUntil.Advance(began + term)
 	return struct{}{}, nil
 }
 
-// peersShareBus reports whether every peer that we last saw has been heard through Redis. One that has no
-// Redis, or another, acknowledges writes that the witness knows nothing of.
-func (l *Log) peersShareBus() bool {
-	return !slices.ContainsFunc(l.lastPeers(), func(peer registration) bool {
-		last, _ := l.reports.of(peer.id)
-		return last.at == 0
-	})
+// tellWitness stores and publishes one of this instance's reports.
+func (l *Log) tellWitness(ctx context.Context, m protocol.Message) {
+	var mark time.Duration
+	var err error
+	if l.bus != nil {
+		mark, err = l.bus.report(ctx, m)
+	}
+	l.update(func(in *protocol.Instance, now time.Duration) { in.Witnessed(now, m.Report, mark, err == nil) })
 }

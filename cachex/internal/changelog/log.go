@@ -1,5 +1,5 @@
-// Package changelog follows a log of changed keys that lives in the database, and decides from it what is
-// current. docs/promises.md gives the protocol and its reasons.
+// Package changelog runs the protocol of package protocol on a database and a Redis. It holds the goroutines
+// and the timers, and makes no decision about what is current.
 package changelog
 
 import (
@@ -13,158 +13,165 @@ import (
 	"time"
 
 	"github.com/personsvc/personsvc/cachex/internal/batch"
+	"github.com/personsvc/personsvc/cachex/internal/change"
 	"github.com/personsvc/personsvc/cachex/internal/clock"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
 	"github.com/personsvc/personsvc/cachex/internal/redisx"
+	"github.com/personsvc/personsvc/cachex/internal/store"
 )
 
 const (
-	// Connections is how many a Log needs: one each to poll, sequence and do chores, and one on loan.
+	// Connections is how many a Log needs: one each to poll, read, append and post.
 	Connections = 4
 	// MaxWindow is the longest window, and so the longest that a write waits for anybody.
 	MaxWindow = time.Minute
-
-	maxPollInterval = 100 * time.Millisecond
 )
 
 // Config has been validated by the caller.
 type Config struct {
 	DB        *sql.DB
-	Dialect   *Dialect
+	Dialect   *store.Dialect
+	Watcher   change.Watcher // nil if writers record every change
 	Redis     *redisx.Client // optional
 	KeyPrefix string
 	Window    time.Duration
-	Grace     time.Duration // how long Redis may stand witness
+	Grace     time.Duration // how long cached entries are served while the database is down
 	Logger    *slog.Logger
 }
 
-// A Log is one instance's view of the change log.
+// A Log is one instance's part in the change log.
 type Log struct {
 	Config
-	id        int64
-	logID     atomic.Int64
-	pageQuery string
-	bus       *bus // nil without Redis
+	*state
+	bus     *bus // nil without Redis
+	poller  *poller
+	reader  *reader
+	barrier *barrier
+	witness *batch.Rounds[struct{}]
+	asks    *batch.Rounds[struct{}]
+	chores  *chores
 
-	polls         *batch.Rounds[*page]
-	sequences     *batch.Rounds[sequenced]
-	announcements *batch.Rounds[announcement]
-	replies       *batch.Rounds[struct{}]
-	testimonies   *batch.Rounds[struct{}]
-
-	reports reports
-	asked   clock.Mark[int64] // the furthest position that a peer has asked us to reach
-
-	freshUntil     clock.Mark[time.Duration]
-	polledAt       clock.Mark[time.Duration] // when the last good poll began
-	sequencedAt    clock.Mark[time.Duration]
-	witnessedAt    clock.Mark[time.Duration]
-	unsettledUntil clock.Mark[time.Duration] // until then, the list of instances may have gaps
-	pollFailure    atomic.Pointer[error]
-	backlogged     atomic.Bool
-	owesReset      atomic.Bool
-	closed         atomic.Bool
-
-	highest             clock.Mark[int64] // the furthest position applied in any history that was lost
-	size                atomic.Int64
-	pollCount, barriers atomic.Uint64
-	barrierTime         atomic.Int64
-	stop                context.CancelFunc
-	goroutines          sync.WaitGroup
-
-	mu     sync.Mutex // held while notes are applied
-	at     Stamp
-	peers  []registration
-	topics []*Topic
+	closed     atomic.Bool
+	stop       context.CancelFunc
+	goroutines sync.WaitGroup
 }
 
-// Open registers this instance, polls once, and goes on polling until Close.
+// Open registers this instance, does a first round as a reader, and follows the log until Close.
 func Open(ctx context.Context, config Config) (*Log, error) {
 	l := &Log{
-		Config:        config,
-		id:            rand.Int64(),
-		pageQuery:     pageQuery(config.Dialect),
-		polls:         batch.NewRounds[*page](),
-		sequences:     batch.NewRounds[sequenced](),
-		announcements: batch.NewRounds[announcement](),
-		replies:       batch.NewRounds[struct{}](),
-		testimonies:   batch.NewRounds[struct{}](),
+		Config:  config,
+		state:   newState(protocol.ID(1+rand.Int64N(1<<62)), config.Window, config.Grace),
+		witness: batch.NewRounds[struct{}](),
+		asks:    batch.NewRounds[struct{}](),
 	}
-	s := l.newSession()
-	defer s.close()
-	var logID int64
-	err := s.do(ctx, func(ctx context.Context) (err error) {
-		logID, err = selectOne[int64](ctx, s, "SELECT log_id FROM cachex_head")
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("reading the change log (have its tables been created?): %w", err)
-	}
-	l.logID.Store(logID)
-	var announced int64
+	writes := l.newSession()
+	l.poller, l.reader, l.barrier, l.chores = newPoller(l), newReader(l, writes), newBarrier(l), newChores(l, writes)
 	if l.Redis != nil {
-		l.bus = newBus(l.Redis, l.busName, l.id)
-		announced = l.bus.announced(ctx)
+		l.bus = newBus(l.Redis, l.KeyPrefix, l.id, &l.poller.logID)
 	}
-	l.chore(ctx, s, "register", l.register)
-
+	if err := l.join(ctx); err != nil {
+		l.release()
+		return nil, err
+	}
 	l.start(context.WithoutCancel(ctx))
-	first, err := l.polls.Do(ctx)
-	if err != nil {
-		l.Close()
-		return nil, fmt.Errorf("reading the change log: %w", err)
-	}
-	if announced > first.head { // the database was restored while no instance was watching
-		l.bus.retract(ctx)
-		l.mu.Lock()
-		l.restart(first.head, true)
-		l.mu.Unlock()
-	}
 	if l.bus != nil {
-		l.heartbeat(ctx)
 		l.bus.awaitSubscription()
+	}
+	if _, err := l.reader.rounds.Do(ctx); err != nil {
+		l.Close()
+		return nil, err
 	}
 	return l, nil
 }
 
+func (l *Log) join(ctx context.Context) error {
+	err := l.poller.session.Do(ctx, func(ctx context.Context, c *store.Conn) error {
+		if err := c.CheckFormat(ctx); err != nil || l.Watcher == nil {
+			return err
+		}
+		return l.Watcher.Check(ctx, c.Conn, l.Logger)
+	})
+	if err != nil {
+		return err
+	}
+	l.chores.register(ctx)
+	page, err := l.poller.poll(ctx, l.poller.session, false)
+	if err != nil {
+		return fmt.Errorf("reading the change log: %w", err)
+	}
+	if l.bus == nil {
+		return nil
+	}
+	// The witness is asked between two polls, so that a head that has only just moved does not count.
+	if stored := l.bus.storedHead(ctx); stored > page.Head {
+		if page, err = l.poller.poll(ctx, l.poller.session, false); err == nil && stored > page.Head {
+			l.update(func(in *protocol.Instance, now time.Duration) { in.LoseHistory(now, &page.Page) }) // restored while nobody was watching
+		}
+	}
+	return err
+}
+
 func (l *Log) start(ctx context.Context) {
 	ctx, l.stop = context.WithCancel(ctx)
-	withSession := func(run func(*session)) {
-		l.goroutines.Go(func() {
-			s := l.newSession()
-			defer s.close()
-			run(s)
+	run := func(job func(context.Context)) { l.goroutines.Go(func() { job(ctx) }) }
+	run(l.tick)
+	run(l.poller.run)
+	run(l.reader.run)
+	run(l.reader.appender.run)
+	run(l.barrier.run)
+	run(l.chores.run)
+	run(func(ctx context.Context) { l.witness.Run(ctx, l.askWitness) })
+	run(func(ctx context.Context) { l.asks.Run(ctx, l.ask) })
+	if l.bus != nil {
+		run(func(ctx context.Context) { l.bus.listen(ctx, l.hear) })
+		run(l.bus.sendQueued)
+	}
+}
+
+// tick starts whatever is due.
+func (l *Log) tick(ctx context.Context) {
+	for clock.Sleep(ctx, l.instance.Tick()) == nil {
+		l.update(func(in *protocol.Instance, now time.Duration) {
+			if in.Reading(now) || l.reader.open.Load() {
+				l.reader.rounds.Start()
+			}
+			if in.NeedsPoll(now) {
+				l.poller.polls.Start()
+			}
+			if l.bus != nil && in.NeedsWitness(now) {
+				l.witness.Start()
+			}
 		})
 	}
-	withSession(func(s *session) { l.polls.Run(ctx, l.watched(on(s, l.poll))) })
-	withSession(func(s *session) { l.sequences.Run(ctx, on(s, l.sequence)) })
-	withSession(func(s *session) { l.doChores(ctx, s) })
-	l.goroutines.Go(func() { l.announcements.Run(ctx, l.announce) })
-	l.goroutines.Go(func() { l.testimonies.Run(ctx, l.askWitness) })
-	l.goroutines.Go(func() { l.keepFresh(ctx) })
-	if l.bus != nil {
-		l.goroutines.Go(func() { l.bus.listen(ctx, l.hear) })
-		l.goroutines.Go(func() { l.replies.Run(ctx, l.reply) })
+}
+
+// hear takes in a peer's message.
+func (l *Log) hear(m protocol.Message, mark time.Duration) {
+	var do protocol.Actions
+	l.update(func(in *protocol.Instance, now time.Duration) { do = in.Hear(now, m, mark) })
+	l.bus.queue(do.Send...)
+	if do.Poll {
+		l.poller.polls.Start()
+	}
+	if do.Round {
+		l.reader.rounds.Start()
 	}
 }
 
-// busName keeps apart the logs that share a Redis. Its braces put the bus's keys in one cluster slot.
-func (l *Log) busName() string { return fmt.Sprintf("%s{cachex-%d}", l.KeyPrefix, l.logID.Load()) }
-
-func (l *Log) newSession() *session { return &session{db: l.DB, dialect: l.Dialect} }
-
-// position returns how far this instance has applied the log.
-func (l *Log) position() Stamp {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.at
+// ask has the reader, which may be this instance, begin a round.
+func (l *Log) ask(ctx context.Context) (struct{}, error) {
+	var m protocol.Message
+	var reading bool
+	l.look(func(in *protocol.Instance, now time.Duration) { m, reading = in.Ask(now), in.Reading(now) })
+	if reading {
+		l.reader.rounds.Start()
+	} else {
+		l.bus.send(ctx, m)
+	}
+	return struct{}{}, nil
 }
 
-// lastPeers returns the other instances, as the last poll saw them.
-func (l *Log) lastPeers() []registration {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.peers
-}
+func (l *Log) newSession() *store.Session { return store.NewSession(l.DB, l.Dialect) }
 
 // Close stops serving, and then deregisters, so that no writer waits for this instance.
 func (l *Log) Close() {
@@ -176,12 +183,19 @@ func (l *Log) Close() {
 
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	// A registration that stays behind only slows writes until it expires.
-	if _, err := l.DB.ExecContext(ctx, "DELETE FROM cachex_instances WHERE id = ?", l.id); err != nil {
-		l.Logger.Warn("could not deregister", "error", err)
-	}
+	l.chores.deregister(ctx)
 	if l.bus != nil {
-		l.bus.sayGoodbye(ctx)
+		l.bus.send(ctx, protocol.Message{From: l.id, Goodbye: true})
+	}
+	l.release()
+}
+
+func (l *Log) release() {
+	l.reader.release()
+	for _, session := range []*store.Session{l.poller.session, l.barrier.session, l.chores.session} {
+		session.Close()
+	}
+	if l.Redis != nil {
 		l.Redis.Close()
 	}
 }

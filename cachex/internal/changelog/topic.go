@@ -1,174 +1,143 @@
 package changelog
 
 import (
+	"cmp"
 	"context"
-	"hash/maphash"
-	"slices"
-	"sync/atomic"
+	"errors"
+	"iter"
 	"time"
+
+	"github.com/personsvc/personsvc/cachex/internal/change"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
+	"github.com/personsvc/personsvc/cachex/internal/store"
 )
 
-// TopicConfig describes the notes of one table.
+// maxBackfill is the most changes that a starting cache replays. Entries stamped earlier are reloaded.
+const maxBackfill = 200_000
+
+// ErrSuperseded says that the log cannot bring a filter up to date, so it must be built again.
+var ErrSuperseded = errors.New("the change log does not lead from the filter to the present")
+
+// TopicConfig says which changes concern a cache.
 type TopicConfig struct {
 	Name      string
-	Canonical func(key string) string // turns a key as the database wrote it into the form that readers use
-	Table     string                  // the table whose triggers write the notes, and are to be watched; or empty
+	Sources   []change.Source         // resolved; none if writers record every change
+	Canonical func(key string) string // turns a key as it was logged into the form that readers use
 	Retention time.Duration           // the longest life of anything stamped
 }
 
-// A Topic tells one cache what is current. Its answers hold for a caller who has just passed [Log.Fresh].
+// A Topic tells one cache what is current. Its answers hold for a caller whom [Log.Fresh] has just let in.
 type Topic struct {
 	TopicConfig
-	log       *Log
-	seed      maphash.Seed
-	history   atomic.Pointer[history]
-	unguarded atomic.Bool // the triggers are missing
-	closed    atomic.Bool
-	taps      []*func(key string) // guarded by log.mu
+	*protocol.View
+	log *Log
+}
+
+// Unwatched returns the topic of changes that concern the cache called name only if it has no sources.
+func Unwatched(name string) string { return name + "()own" }
+
+// Resolve checks a source against the schema. See [store.Conn.Resolve].
+func (l *Log) Resolve(ctx context.Context, source change.Source, byPrimaryKey bool) (resolved change.Source, key []store.Column, err error) {
+	err = l.poller.session.Do(ctx, func(ctx context.Context, c *store.Conn) (err error) {
+		resolved, key, err = c.Resolve(ctx, source, byPrimaryKey)
+		return err
+	})
+	return resolved, key, err
 }
 
 // Follow starts to follow a topic, and replays the retained log so that older stamps can be judged.
 func (l *Log) Follow(ctx context.Context, config TopicConfig) (*Topic, error) {
-	t := &Topic{TopicConfig: config, log: l, seed: maphash.MakeSeed()}
-	l.mu.Lock()
-	at := l.at
-	t.restart(at, l.owesReset.Load())
-	h := t.history.Load()
-	l.topics = append(l.topics, t)
-	l.mu.Unlock()
+	t := &Topic{TopicConfig: config, log: l}
+	topics, watched := []string{t.Name}, []string(nil)
+	for _, source := range t.Sources {
+		watched = append(watched, source.Topic())
+	}
+	if len(watched) == 0 {
+		topics = append(topics, Unwatched(t.Name))
+	}
+	l.chores.add(t)
+	var began protocol.Stamp
+	l.look(func(in *protocol.Instance, now time.Duration) {
+		t.View = in.Follow(now, topics, watched, t.Canonical)
+		began = in.At()
+	})
 
-	s := l.newSession()
-	defer s.close()
-	err := t.backfill(ctx, s, h, at.Position)
+	err := t.backfill(ctx, began)
 	if err == nil {
-		// If the database only refuses writes, the topic starts out bypassed and the chores try again.
-		if err = s.do(ctx, func(ctx context.Context) error { return t.checkTriggers(ctx, s) }); t.unguarded.Load() {
-			err = nil
-		}
+		_, err = l.reader.rounds.Do(ctx)
 	}
 	if err == nil {
-		err = l.CatchUp(ctx) // for the notes that were already pending
+		err = l.CatchUp(ctx)
 	}
 	if err != nil {
 		t.Close()
 		return nil, err
+	}
+	// A source that is new to the log begins with a reset, and nothing can be cached until that has a position.
+	for l.AwaitRecord(ctx, t.LastReset()) && !t.Now().Covers(t.LastReset()) && ctx.Err() == nil {
 	}
 	return t, nil
 }
 
 // Close stops following the topic.
 func (t *Topic) Close() {
-	t.log.mu.Lock()
-	defer t.log.mu.Unlock()
-	t.closed.Store(true)
-	t.log.topics = slices.DeleteFunc(t.log.topics, func(other *Topic) bool { return other == t })
+	t.log.chores.remove(t)
+	t.log.look(func(in *protocol.Instance, _ time.Duration) { in.Unfollow(t.View) })
 }
 
-func (l *Log) followed() []*Topic {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Clone(l.topics)
-}
-
-// Now returns the stamp for a load that is about to begin.
-func (t *Topic) Now() Stamp {
-	h := t.history.Load()
-	return Stamp{h.epoch, h.position.Load()}
-}
-
-// Bypassed reports that changes may be going unseen, so that nothing cached is current: the triggers are
-// missing, or more notes are pending than a poll can read.
-func (t *Topic) Bypassed() bool {
-	return t.unguarded.Load() || t.log.backlogged.Load() || t.closed.Load()
-}
-
-// Unguarded reports that the triggers are missing.
-func (t *Topic) Unguarded() bool { return t.unguarded.Load() }
-
-// Hash identifies a canonical key to [Topic.LastChange] and [Topic.Current].
-func (t *Topic) Hash(key string) uint64 { return maphash.String(t.seed, key) }
-
-// LastChange returns what a stamp must cover to be current for a key.
-func (t *Topic) LastChange(hash uint64) Stamp {
-	if t.Bypassed() {
-		return Stamp{Position: never}
+func (t *Topic) backfill(ctx context.Context, upTo protocol.Stamp) error {
+	var after int64
+	err := t.log.poller.session.Do(ctx, func(ctx context.Context, c *store.Conn) (err error) {
+		after, err = c.PositionBefore(ctx, maxBackfill)
+		return err
+	})
+	if err == nil {
+		t.Backfill(upTo, t.log.records(ctx, after, upTo.Position, &err))
 	}
-	h := t.history.Load()
-	return Stamp{h.epoch, h.lastChange(hash)}
+	return err
 }
 
-// Current is stamp.Covers(t.LastChange(hash)), but quicker while nothing changes.
-func (t *Topic) Current(stamp Stamp, hash uint64) bool {
-	h := t.history.Load()
-	return stamp.epoch == h.epoch && !t.Bypassed() &&
-		(stamp.Position >= h.latest.Load() || stamp.Position >= h.lastChange(hash))
-}
-
-// LastReset returns what a filter's stamp must cover for it to be right.
-func (t *Topic) LastReset() Stamp {
-	h := t.history.Load()
-	return Stamp{h.epoch, h.reset.Load()}
-}
-
-// LastRebuild returns what a filter's stamp must cover for it to be both right and wanted.
-func (t *Topic) LastRebuild() Stamp {
-	h := t.history.Load()
-	return Stamp{h.epoch, max(h.reset.Load(), h.rebuild.Load())}
-}
-
-// Adopt turns a position found in Redis into a stamp, if it is a position in this log. One from another
-// database, or from history lost in a restore, is not.
-func (t *Topic) Adopt(position int64) (Stamp, bool) {
-	h := t.history.Load()
-	return Stamp{h.epoch, position}, h.knows(position)
-}
-
-// Tap calls add with every key that changes after the returned stamp, before any reader can learn of it.
-func (t *Topic) Tap(add func(key string)) (from Stamp, untap func()) {
-	t.log.mu.Lock()
-	defer t.log.mu.Unlock()
-	t.taps = append(t.taps, &add)
-	return t.Now(), func() {
-		t.log.mu.Lock()
-		defer t.log.mu.Unlock()
-		t.taps = slices.DeleteFunc(t.taps, func(tap *func(string)) bool { return tap == &add })
+// Replay calls add with every key that changed after one position and up to a later one. It returns
+// [ErrSuperseded] if the first is not in the log, or if a reset or a rebuild lies between them.
+func (t *Topic) Replay(ctx context.Context, after int64, upTo protocol.Stamp, add func(key string)) error {
+	var err error
+	reached := after
+	for record := range t.log.records(ctx, after, upTo.Position, &err) {
+		if record.Prev != reached {
+			return ErrSuperseded
+		}
+		reached = record.Position
+		for kind, key := range t.Own(record.Changes) {
+			if kind == change.Row {
+				add(key)
+			} else if kind != change.Flush {
+				return ErrSuperseded
+			}
+		}
 	}
+	if reached != upTo.Position {
+		return cmp.Or(err, ErrSuperseded)
+	}
+	return nil
 }
 
-// own yields the kind and canonical key of each note that concerns the topic.
-func (t *Topic) own(notes []note) func(yield func(Kind, string) bool) {
-	return func(yield func(Kind, string) bool) {
-		for _, n := range notes {
-			if (n.topic == t.Name || n.topic == everyTopic) && !yield(n.kind, t.Canonical(n.key)) {
+// records yields those in (after, upTo] from the table, or stops and sets err. Pruning may have left gaps.
+func (l *Log) records(ctx context.Context, after, upTo int64, err *error) iter.Seq[protocol.Record] {
+	return func(yield func(protocol.Record) bool) {
+		for after < upTo {
+			var page *store.Page
+			*err = l.poller.session.Do(ctx, func(ctx context.Context, c *store.Conn) (err error) {
+				page, err = c.ReadPage(ctx, after, false)
+				return err
+			})
+			if *err != nil || len(page.Records) == 0 {
 				return
 			}
-		}
-	}
-}
-
-// The log calls the methods below with its mutex held.
-
-func (t *Topic) mark(notes []note, position int64) {
-	h := t.history.Load()
-	for kind, key := range t.own(notes) {
-		h.mark(kind, t.Hash(key), position)
-		if kind == Change {
-			for _, add := range t.taps {
-				(*add)(key)
+			for _, record := range page.Records {
+				if after = record.Position; after > upTo || !yield(record) {
+					return
+				}
 			}
 		}
 	}
-}
-
-func (t *Topic) advance(record []note) {
-	t.mark(record, record[0].pos)
-	t.history.Load().reach(record[0].pos)
-}
-
-func (t *Topic) restart(at Stamp, resetToCome bool) {
-	h := newHistory(at)
-	if resetToCome {
-		h.mark(Reset, 0, at.Position+1)
-	}
-	t.history.Store(h)
 }

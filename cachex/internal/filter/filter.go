@@ -26,9 +26,12 @@ const (
 	driftTolerance = 1.5
 	// scanPatience is how long an instance waits for another's scan before it starts its own.
 	scanPatience = time.Minute
+	// maxAge is how long after its scan a filter is used. It bounds how long a row stays hidden that was added
+	// unlogged. The next scan begins at renewAge.
+	maxAge, renewAge = time.Hour, 50 * time.Minute
 )
 
-var errUnguarded = errors.New("the triggers are missing, so a filter could miss rows")
+var errUnwatched = errors.New("the table's changes cannot be seen, so a filter could miss rows")
 
 // Config has been validated by the caller.
 type Config struct {
@@ -79,9 +82,9 @@ func (f *Filter) Check(key string) (ready, absent bool) {
 	return true, !live.mayHold(key)
 }
 
-// sound looks at the bypass first: one that ends has logged its reset by then.
+// sound asks first if the topic is unwatched: once that ends, its reset has been marked.
 func (f *Filter) sound(s *set) bool {
-	return s != nil && !f.Topic.Bypassed() && s.stamp.Covers(f.Topic.LastReset())
+	return s != nil && !f.Topic.Unwatched() && s.stamp.Covers(f.Topic.LastReset()) && s.age() < maxAge
 }
 
 // Stats describes the filter as it is now.
@@ -97,8 +100,20 @@ func (f *Filter) Stats() Stats {
 
 // Await returns once the filter is ready, and as new as the log demands.
 func (f *Filter) Await(ctx context.Context) error {
+	return retry(ctx, func() error {
+		_, err := f.builds.Do(ctx)
+		return err
+	})
+}
+
+// AwaitLog returns once every change that was committed before the call has been applied.
+func (f *Filter) AwaitLog(ctx context.Context) error {
+	return retry(ctx, func() error { return f.Log.AwaitReport(ctx) })
+}
+
+func retry(ctx context.Context, job func() error) error {
 	for {
-		if _, err := f.builds.Do(ctx); !errors.Is(err, changelog.ErrSuperseded) {
+		if err := job(); !passes(err) {
 			return err
 		}
 		if err := clock.Sleep(ctx, checkInterval); err != nil {
@@ -107,13 +122,18 @@ func (f *Filter) Await(ctx context.Context) error {
 	}
 }
 
+// passes reports whether err only says that the log is busy.
+func passes(err error) bool {
+	return errors.Is(err, changelog.ErrSuperseded) || errors.Is(err, changelog.ErrBehind)
+}
+
 // watch has the filter maintained. It rests as long as the last build took, so that a stream of resets
 // cannot keep the database scanning.
 func (f *Filter) watch(ctx context.Context) {
 	for failing := false; ctx.Err() == nil; {
 		began := clock.Now()
 		_, err := f.builds.Do(ctx)
-		if err != nil && !failing && ctx.Err() == nil && !errors.Is(err, errUnguarded) && !errors.Is(err, changelog.ErrSuperseded) {
+		if err != nil && !failing && ctx.Err() == nil && !errors.Is(err, errUnwatched) && !passes(err) {
 			f.Logger.Warn("could not build the filter; it lets every key through meanwhile", "error", err)
 		}
 		failing = err != nil
@@ -122,11 +142,8 @@ func (f *Filter) watch(ctx context.Context) {
 }
 
 func (f *Filter) maintain(ctx context.Context) error {
-	if f.Topic.Unguarded() {
-		return errUnguarded
-	}
-	if f.Topic.Bypassed() { // by a backlog, which will pass
-		return changelog.ErrSuperseded
+	if f.Topic.Unwatched() {
+		return errUnwatched
 	}
 	live := f.live.Load()
 	if live == nil || f.superseded(live) || f.drifted(live) {
@@ -139,7 +156,9 @@ func (f *Filter) maintain(ctx context.Context) error {
 	return nil
 }
 
-func (f *Filter) superseded(s *set) bool { return !s.stamp.Covers(f.Topic.LastRebuild()) }
+func (f *Filter) superseded(s *set) bool {
+	return !s.stamp.Covers(f.Topic.LastRebuild()) || s.age() > renewAge
+}
 
 func (f *Filter) drifted(s *set) bool {
 	stats := s.stats()
@@ -149,10 +168,11 @@ func (f *Filter) drifted(s *set) bool {
 // replace takes the snapshot in Redis if that will do. Otherwise one instance scans, and the rest wait for
 // its snapshot.
 func (f *Filter) replace(ctx context.Context) error {
-	if !f.Topic.Now().Covers(f.Topic.LastRebuild()) { // the note that asks for it has no position yet
-		if err := f.Log.Sync(ctx); err != nil {
-			return err
-		}
+	if err := f.Log.AwaitReport(ctx); err != nil { // a scan is wasted if it cannot be installed
+		return err
+	}
+	if !f.Log.AwaitRecord(ctx, f.Topic.LastRebuild()) { // the change that asks for it has no position yet
+		return changelog.ErrSuperseded
 	}
 	names := []string{f.RedisKey + "-lock"}
 	if lease, err := f.Lock.TryLock(ctx, names); err == nil {
@@ -194,7 +214,7 @@ func (f *Filter) scanToFit(ctx context.Context) (*set, error) {
 }
 
 func (f *Filter) scan(ctx context.Context, capacity uint64) (s *set, count uint64, err error) {
-	s = follow(f.Topic, capacity, bloom.NewWithEstimates(uint(capacity), f.ErrorRate))
+	s = follow(f.Topic, capacity, time.Now(), bloom.NewWithEstimates(uint(capacity), f.ErrorRate))
 	for key, err := range f.Keys(ctx) {
 		if err == nil && !s.stamp.Covers(f.Topic.LastReset()) {
 			err = changelog.ErrSuperseded
@@ -210,8 +230,8 @@ func (f *Filter) scan(ctx context.Context, capacity uint64) (s *set, count uint6
 }
 
 func (f *Filter) install(ctx context.Context, s *set) error {
-	// A poll hands over the keys whose notes were already pending when s began to follow the log.
-	if err := f.Log.CatchUp(ctx); err != nil {
+	// A report hands over the keys that were already pending when s began to follow the log.
+	if err := f.AwaitLog(ctx); err != nil {
 		s.untap()
 		return err
 	}

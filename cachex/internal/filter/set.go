@@ -3,10 +3,12 @@ package filter
 import (
 	"math"
 	"sync"
+	"time"
 
 	"github.com/bits-and-blooms/bloom/v3"
 
 	"github.com/personsvc/personsvc/cachex/internal/changelog"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
 )
 
 // Stats describes a Bloom filter.
@@ -27,7 +29,8 @@ type Stats struct {
 // A set is one Bloom filter: the keys that existed at its stamp, plus every key logged since.
 type set struct {
 	capacity uint64
-	stamp    changelog.Stamp
+	stamp    protocol.Stamp
+	scanned  time.Time // when the scan that it stems from began
 	untap    func()
 
 	mu       sync.RWMutex
@@ -36,11 +39,13 @@ type set struct {
 }
 
 // follow starts to take in the keys that topic logs from now on.
-func follow(topic *changelog.Topic, capacity uint64, bits *bloom.BloomFilter) *set {
-	s := &set{capacity: capacity, bloom: bits}
+func follow(topic *changelog.Topic, capacity uint64, scanned time.Time, bits *bloom.BloomFilter) *set {
+	s := &set{capacity: capacity, scanned: scanned, bloom: bits}
 	s.stamp, s.untap = topic.Tap(s.add)
 	return s
 }
+
+func (s *set) age() time.Duration { return time.Since(s.scanned) }
 
 func (s *set) add(key string) {
 	s.mu.Lock()

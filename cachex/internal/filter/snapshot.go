@@ -14,18 +14,19 @@ import (
 )
 
 const (
-	snapshotTTL     = 24 * time.Hour
+	snapshotTTL     = renewAge
 	snapshotTimeout = 5 * time.Second
 )
 
 // A snapshot is a line of JSON, then the filter's bits, then a CRC-32 of both.
 type header struct {
-	Topic     string  `json:"topic"`
-	Stamp     int64   `json:"stamp"`
-	Capacity  uint64  `json:"capacity"`
-	ErrorRate float64 `json:"error_rate"`
-	Bits      uint    `json:"bits"`
-	Hashes    uint    `json:"hashes"`
+	Topic     string    `json:"topic"`
+	Stamp     int64     `json:"stamp"`
+	Scanned   time.Time `json:"scanned"`
+	Capacity  uint64    `json:"capacity"`
+	ErrorRate float64   `json:"error_rate"`
+	Bits      uint      `json:"bits"`
+	Hashes    uint      `json:"hashes"`
 }
 
 // save leaves s in Redis, so that a new instance need not scan. A failure costs only that.
@@ -38,7 +39,7 @@ func (f *Filter) save(ctx context.Context, s *set) {
 	var snapshot bytes.Buffer
 	s.mu.RLock()
 	snapshot.Grow(int(s.bloom.Cap()/8) + 256)
-	_ = json.NewEncoder(&snapshot).Encode(header{f.Topic.Name, now.Position, s.capacity, f.ErrorRate, s.bloom.Cap(), s.bloom.K()})
+	_ = json.NewEncoder(&snapshot).Encode(header{f.Topic.Name, now.Position, s.scanned, s.capacity, f.ErrorRate, s.bloom.Cap(), s.bloom.K()})
 	_, _ = s.bloom.WriteTo(&snapshot)
 	s.mu.RUnlock()
 	sealed := binary.BigEndian.AppendUint32(snapshot.Bytes(), crc32.ChecksumIEEE(snapshot.Bytes()))
@@ -53,10 +54,10 @@ func (f *Filter) save(ctx context.Context, s *set) {
 // restore returns the snapshot brought up to date, or nil if there is none that will do.
 func (f *Filter) restore(ctx context.Context) *set {
 	h, bits := f.fetch(ctx)
-	if bits == nil || f.Log.CatchUp(ctx) != nil {
+	if bits == nil || f.Log.AwaitReport(ctx) != nil {
 		return nil
 	}
-	s := follow(f.Topic, h.Capacity, bits)
+	s := follow(f.Topic, h.Capacity, time.Now().Add(-max(0, time.Since(h.Scanned))), bits)
 	if f.Topic.Replay(ctx, h.Stamp, s.stamp, s.add) != nil || f.superseded(s) || f.drifted(s) {
 		s.untap()
 		return nil

@@ -1,0 +1,175 @@
+package changelog
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/personsvc/personsvc/cachex/internal/batch"
+	"github.com/personsvc/personsvc/cachex/internal/change"
+	"github.com/personsvc/personsvc/cachex/internal/clock"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
+	"github.com/personsvc/personsvc/cachex/internal/store"
+)
+
+const (
+	// sourceLife is how long a source is still read after the last instance that wanted it has gone.
+	sourceLife = time.Hour
+	// sweepInterval is how often the inbox is read, when the watcher sees its rows, for those that a reader
+	// appended but did not live to delete.
+	sweepInterval = time.Minute
+)
+
+// A bookmark is what a reader saves with each record, so that any other can carry on. It also lists the
+// fleet's sources: the log holds all changes of those, and begins with a reset for any that is added.
+type bookmark struct {
+	Place    json.RawMessage          `json:"place,omitempty"`
+	Sources  map[string]change.Source `json:"sources,omitempty"`
+	Versions map[string]string        `json:"versions,omitempty"`
+}
+
+// A reader does the rounds of an instance that reads the database's changes for the fleet.
+type reader struct {
+	log      *Log
+	session  *store.Session
+	rounds   *batch.Rounds[struct{}]
+	appender *appender
+	trouble  trouble
+	open     atomic.Bool // it holds connections
+
+	wantedAt map[string]time.Duration // by topic
+	sweepAt  time.Duration
+	restAt   time.Duration // after a failure, no round begins before this
+	behind   bool
+}
+
+func newReader(l *Log, writes *store.Session) *reader {
+	r := &reader{
+		log: l, session: l.newSession(), rounds: batch.NewRounds[struct{}](), wantedAt: map[string]time.Duration{},
+		trouble: trouble{logger: l.Logger, what: "read the database's changes"},
+	}
+	r.appender = newAppender(l, writes, r.rounds)
+	return r
+}
+
+func (r *reader) run(ctx context.Context) {
+	r.rounds.Run(ctx, func(ctx context.Context) (struct{}, error) {
+		_ = clock.Sleep(ctx, r.restAt-clock.Now())
+		err := r.round(ctx)
+		if err != nil {
+			r.log.update(func(in *protocol.Instance, _ time.Duration) { in.Stall() })
+			r.restAt = clock.Now() + 2*r.log.instance.Tick()
+		}
+		return struct{}{}, err
+	})
+}
+
+func (r *reader) release() {
+	if r.log.Watcher != nil {
+		r.log.Watcher.Release()
+	}
+	r.session.Close()
+	r.open.Store(false)
+}
+
+// round reads the log, and then the changes that it lacks, in that order. It reports them, and has them appended.
+func (r *reader) round(ctx context.Context) error {
+	l := r.log
+	var asks map[protocol.ID]protocol.Ask
+	l.look(func(in *protocol.Instance, now time.Duration) {
+		if in.Reading(now) {
+			asks = in.BeginRound(now)
+		}
+	})
+	if asks == nil {
+		r.release()
+		return nil
+	}
+	r.open.Store(true)
+
+	sweep := clock.Now() >= r.sweepAt
+	page, err := l.poller.poll(ctx, r.session, sweep)
+	if err != nil {
+		return err
+	}
+	var saved bookmark
+	_ = json.Unmarshal(page.Place, &saved) // without one, every source is new
+	reading, next, err := r.read(ctx, page, saved)
+	r.trouble.note(ctx, err)
+	if err != nil {
+		return err
+	}
+
+	pending := r.appender.gather(page, reading, versionResets(saved, next))
+	report := protocol.Report{
+		Page: page.Page, Asks: asks, Pending: pending.changes, Partial: reading.Behind || page.InboxOverflows(),
+		Topics: slices.Collect(maps.Keys(reading.Versions)), Unwatched: reading.Unwatched,
+	}
+	r.noteBehind(report.Partial)
+	var m protocol.Message
+	l.update(func(in *protocol.Instance, _ time.Duration) { m = in.EndRound(report) })
+	appending := r.appender.offer(pending, next, m.Report.Partial)
+	if sweep && reading.SeesInbox && (len(page.Inbox) == 0 || appending && !page.InboxOverflows()) {
+		r.sweepAt = clock.Now() + sweepInterval
+	}
+	l.tellWitness(ctx, m)
+	if reading.Behind && len(pending.changes) < change.MaxPending {
+		r.rounds.Start()
+	}
+	return nil
+}
+
+// read asks the watcher, and returns the bookmark that goes with its answer. Without a watcher, the bookmark
+// stays as it is for those who have one.
+func (r *reader) read(ctx context.Context, page *store.Page, saved bookmark) (reading change.Reading, next bookmark, err error) {
+	if r.log.Watcher == nil {
+		return reading, saved, nil
+	}
+	query := change.Query{Server: page.Server, Place: saved.Place, Sources: r.sources(page, saved), Versions: saved.Versions}
+	err = r.session.Do(ctx, func(ctx context.Context, c *store.Conn) (err error) {
+		reading, err = r.log.Watcher.Read(ctx, c.Conn, query)
+		return err
+	})
+	return reading, bookmark{Place: reading.Place, Sources: query.Sources, Versions: reading.Versions}, err
+}
+
+// sources returns this instance's, and those in the log that some member has wanted lately.
+func (r *reader) sources(page *store.Page, saved bookmark) map[string]change.Source {
+	sources, now := r.log.chores.sources(), clock.Now()
+	for topic, source := range saved.Sources {
+		if _, known := r.wantedAt[topic]; !known || slices.ContainsFunc(page.Sources, func(list []byte) bool { return lists(list, topic) }) {
+			r.wantedAt[topic] = now
+		}
+		if now-r.wantedAt[topic] < sourceLife {
+			sources[topic] = source
+		}
+	}
+	maps.DeleteFunc(r.wantedAt, func(topic string, _ time.Duration) bool { return saved.Sources[topic].Table == "" })
+	return sources
+}
+
+// versionResets returns a reset for each source that is new to the log, or whose table may have changed unseen.
+func versionResets(saved, next bookmark) (resets change.Batch) {
+	for topic, version := range next.Versions {
+		if old, known := saved.Versions[topic]; !known || old != version {
+			resets = append(resets, change.Change{Topic: topic, Kind: change.Reset})
+		}
+	}
+	return resets
+}
+
+func (r *reader) noteBehind(behind bool) {
+	late := behind && !r.log.instance.Fresh(clock.Now())
+	switch {
+	case late && !r.behind:
+		r.log.Logger.Warn("the reader is behind the database's changes; reads go to the database until it has caught up")
+	case !behind && r.behind:
+		r.log.Logger.Info("the reader has caught up")
+	default:
+		return
+	}
+	r.behind = late
+}

@@ -1,0 +1,101 @@
+package protocol
+
+import (
+	"cmp"
+	"maps"
+	"time"
+)
+
+// An election decides whether this instance is a reader. Any number of readers is safe, so it only aims at
+// one: whoever hears none becomes one, and of two that hear each other, one gives way.
+type election struct {
+	reading  bool
+	reader   ID            // the last one heard, or zero
+	servedAt time.Duration // when we sent the last ask that a peer's report has handed back
+	readAt   time.Duration // when our own last whole round began
+	askedAt  map[ID]time.Duration
+
+	asks     map[ID]Ask
+	pass     int64 // the furthest position that anybody waits for the log to pass
+	recent   []Record
+	reported int64 // the head of our last report
+}
+
+// Limits on what a report carries. Peers read larger records from the log.
+const (
+	maxReportBytes = 64 << 10
+	maxRecent      = 4
+)
+
+// patience is how long a reader may be silent.
+func (in *Instance) patience() time.Duration { return in.window / 2 }
+
+// Reading reports whether this instance is a reader, and makes it one if no other has answered lately.
+func (in *Instance) Reading(now time.Duration) bool {
+	e := &in.election
+	if now-e.servedAt > in.patience() {
+		e.reading, e.reader = true, 0
+	}
+	return e.reading
+}
+
+// hearReader takes in a peer's report that covers our sources. A reader gives way to one with a shorter
+// window, whose rounds come often enough for both, or else with a lower id; or to any, if its own rounds fail.
+func (in *Instance) hearReader(now time.Duration, r *Report) {
+	e := &in.election
+	if r.Retired {
+		return
+	}
+	sent := r.Asks[in.self].Sent
+	e.reader, e.servedAt = r.Reader, max(e.servedAt, sent)
+	outranked := cmp.Or(cmp.Compare(r.Window, in.window), cmp.Compare(r.Reader, in.self)) < 0
+	if !r.Partial && sent != 0 && now-sent <= in.patience() && (outranked || now-e.readAt > in.patience()) {
+		e.reading = false
+	}
+}
+
+// BeginRound is called before a reader looks at the database. The report is to be made with what it returns.
+func (in *Instance) BeginRound(now time.Duration) map[ID]Ask {
+	asks := maps.Clone(in.election.asks)
+	asks[in.self] = Ask{Sent: now, Write: in.barrier.latest}
+	return asks
+}
+
+// EndRound completes and applies this instance's own report, whose page has been applied already. It returns
+// the message that tells the peers and the witness, after which [Instance.Witnessed] is due.
+func (in *Instance) EndRound(r Report) Message {
+	e := &in.election
+	r.Reader, r.Window, r.Retired, r.Records = in.self, in.window, !e.reading, nil
+	if in.apply(&r) {
+		e.readAt = r.Asks[in.self].Sent
+		in.barrier.acknowledge(in.self, &r)
+	} else {
+		r.Partial = true
+	}
+	in.behind = r.Partial
+	if !r.Pending.Fits(maxReportBytes) || r.Partial {
+		r.Pending, r.Partial = nil, true
+	}
+	for _, record := range e.recent {
+		if record.Position > e.reported && record.Position <= r.Head {
+			r.Records = append(r.Records, record)
+		}
+	}
+	e.reported = r.Head
+	m := in.Hello()
+	m.Report = &r
+	return m
+}
+
+// Wanted reports whether anybody is waiting for a record after head.
+func (in *Instance) Wanted(head int64) bool { return in.election.pass >= head }
+
+func (e *election) remember(records []Record) {
+	for _, record := range records {
+		if !record.Changes.Fits(maxReportBytes) {
+			e.recent = nil
+			continue
+		}
+		e.recent = append(e.recent[max(0, len(e.recent)+1-maxRecent):], record)
+	}
+}

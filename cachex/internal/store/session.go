@@ -1,0 +1,167 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"time"
+
+	"github.com/personsvc/personsvc/cachex/internal/clock"
+)
+
+const (
+	// JobTimeout bounds each job on the database: a poll, a round, an append, a chore.
+	JobTimeout = 3 * time.Second
+	// connectionLife bounds how long a session stays with a primary that was demoted but left running.
+	connectionLife = time.Minute
+)
+
+// A Session keeps a connection to itself, so that no load can starve it. It does one job at a time.
+type Session struct {
+	db   *sql.DB
+	turn chan struct{}
+	conn Conn
+}
+
+// A Conn is a session's connection, for the length of one job.
+type Conn struct {
+	*sql.Conn // nil between a failure and the next job
+	dialect   *Dialect
+	prepared  map[string]*sql.Stmt
+	openedAt  time.Duration
+}
+
+// NewSession returns a session that connects at its first job.
+func NewSession(db *sql.DB, dialect *Dialect) *Session {
+	return &Session{db: db, turn: make(chan struct{}, 1), conn: Conn{dialect: dialect}}
+}
+
+// Do runs job. The server may have closed the connection while it lay idle, so a job that fails on an old
+// one that no longer answers runs once more on a new one. Jobs must be safe to repeat.
+func (s *Session) Do(ctx context.Context, job func(context.Context, *Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, JobTimeout)
+	defer cancel()
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return Unreachable{ctx.Err()}
+	}
+	if clock.Now()-s.conn.openedAt > connectionLife {
+		s.conn.close()
+	}
+	reused := s.conn.Conn != nil
+	err := s.attempt(ctx, job)
+	if err != nil && reused && s.conn.Conn == nil && ctx.Err() == nil {
+		err = s.attempt(ctx, job)
+	}
+	return err
+}
+
+// Unreachable is the error of a job after which the server did not answer at all.
+type Unreachable struct{ error } //nolint:errname // it reads better in a type switch
+
+func (u Unreachable) Unwrap() error { return u.error }
+
+func (s *Session) attempt(ctx context.Context, job func(context.Context, *Conn) error) error {
+	err := s.connect(ctx)
+	if err == nil {
+		if err = job(ctx, &s.conn); err == nil || s.conn.PingContext(ctx) == nil {
+			return err
+		}
+	}
+	s.conn.close()
+	return Unreachable{err}
+}
+
+func (s *Session) connect(ctx context.Context) error {
+	c := &s.conn
+	if c.Conn != nil {
+		return nil
+	}
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	c.Conn, c.prepared, c.openedAt = conn, map[string]*sql.Stmt{}, clock.Now()
+	if c.dialect.setup != "" {
+		_, err = conn.ExecContext(ctx, c.dialect.setup)
+	}
+	return err
+}
+
+// Close gives up the connection. A later job opens another.
+func (s *Session) Close() {
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	s.conn.close()
+}
+
+// close discards the connection, since its settings must not reach the pool's other users.
+func (c *Conn) close() {
+	if c.Conn == nil {
+		return
+	}
+	for _, statement := range c.prepared {
+		_ = statement.Close()
+	}
+	_ = c.Raw(func(any) error { return driver.ErrBadConn })
+	c.Conn, c.prepared = nil, nil
+}
+
+// statement prepares query once for each connection.
+func (c *Conn) statement(ctx context.Context, query string) (*sql.Stmt, error) {
+	if statement, ok := c.prepared[query]; ok {
+		return statement, nil
+	}
+	statement, err := c.PrepareContext(ctx, query)
+	if err == nil {
+		c.prepared[query] = statement
+	}
+	return statement, err
+}
+
+// exec returns the number of rows that the statement changed.
+func (c *Conn) exec(ctx context.Context, query string, args ...any) (int64, error) {
+	statement, err := c.statement(ctx, query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := statement.ExecContext(ctx, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// A Querier is a database, a connection or a transaction.
+type Querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// Select returns the rows of a query. fields gives the places that one row's columns go to.
+func Select[T any](ctx context.Context, db Querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, rows.Err()
+}
+
+// SelectOne returns the single value that query selects, or the zero value for NULL or no row.
+func SelectOne[T any](ctx context.Context, db Querier, query string, args ...any) (value T, err error) {
+	values, err := Select(ctx, db, func(v *sql.Null[T]) []any { return []any{v} }, query, args...)
+	if len(values) > 0 {
+		value = values[0].V
+	}
+	return value, err
+}
