@@ -2,19 +2,22 @@
 # and writes the secrets into .env. Only the instances are published, and only on loopback.
 name: personsvc
 
-x-instance: &instance
+x-personsvc: &personsvc
   image: personsvc
   pull_policy: never
+  read_only: true
+  cap_drop: [ALL]
+
+x-instance: &instance
+  <<: *personsvc
   environment:
     PERSONSVC_DATABASE: mysql://person:${MYSQL_PASSWORD:?run make up}@mysql/person
     PERSONSVC_REDIS: ${REDIS_URL:-redis://redis}
     PERSONSVC_TOKEN: ${TOKEN:?run make up}
-  read_only: true
-  cap_drop: [ALL]
   restart: unless-stopped
   stop_grace_period: 30s
   depends_on:
-    mysql: {condition: service_healthy}
+    migrate: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
     sentinel: {condition: service_healthy, required: false}
     cluster-create: {condition: service_completed_successfully, required: false}
@@ -32,15 +35,25 @@ services:
     <<: *instance
     ports: ["127.0.0.1:${PORT_2:-8081}:8080"]
 
+  # The instances' account may not create tables, so the database's owner does that first.
+  migrate:
+    <<: *personsvc
+    command: [migrate]
+    environment:
+      PERSONSVC_DATABASE: mysql://owner:${MYSQL_PASSWORD:?run make up}@mysql/person
+    healthcheck: {disable: true}
+    depends_on:
+      mysql: {condition: service_healthy}
+
+  # MySQL's defaults include the binary log in row format.
   mysql:
     image: ${MYSQL_IMAGE:-mysql:8.4}
-    # With the binary log on, an ordinary account needs this to create triggers.
-    command: [--log-bin-trust-function-creators=ON]
     environment:
       MYSQL_DATABASE: person
-      MYSQL_USER: person
+      MYSQL_USER: owner
       MYSQL_PASSWORD: ${MYSQL_PASSWORD:?run make up}
       MYSQL_RANDOM_ROOT_PASSWORD: "yes"
+    configs: [{source: account, target: /docker-entrypoint-initdb.d/account.sql}]
     volumes: [mysql:/var/lib/mysql]
     # Over TCP, because the image first runs a temporary server that has only a socket.
     healthcheck: {test: [CMD, mysqladmin, ping, -h127.0.0.1], interval: 2s, retries: 90}
@@ -99,6 +112,14 @@ services:
             --cluster-replicas 1 --cluster-yes
     depends_on:
       cluster-node: {condition: service_healthy}
+
+configs:
+  # All that serving needs. Outside a trial like this, give it another password than the owner's.
+  account:
+    content: |
+      CREATE USER person IDENTIFIED BY '${MYSQL_PASSWORD:?run make up}';
+      GRANT SELECT, INSERT, UPDATE, DELETE ON person.* TO person;
+      GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO person;
 
 volumes:
   mysql:

@@ -1,5 +1,5 @@
-// Package products caches a table that has a string key, in the two ways that cachex offers: with triggers,
-// and by recording each change in the writer's own transaction.
+// Package products caches a table that has a string key, in the two ways that cachex offers: by following
+// the binary log, and by recording each change in the writer's own transaction.
 package products
 
 import (
@@ -26,16 +26,16 @@ type Catalog struct {
 	db *sql.DB
 }
 
-// Open returns a catalog on a database that has the log's tables and, unless noTriggers, the triggers of
-// cachex.MySQL.Triggers("Product", "product", "sku").
-func Open(ctx context.Context, db *sql.DB, log *cachex.Log, noTriggers bool) (catalog Catalog, err error) {
+// Open returns a catalog on a database that has had cachex.MySQL.Migrate. The log must follow the binary
+// log, unless recorded says that every writer calls SetPriceRecorded.
+func Open(ctx context.Context, db *sql.DB, log *cachex.Log, recorded bool) (catalog Catalog, err error) {
 	catalog.db = db
 	catalog.Cache, err = cachex.New(ctx, cachex.Config[string, Product]{
 		Name:       "Product",
 		Log:        log,
 		Load:       catalog.load,
 		Canonical:  strings.ToUpper, // the column ignores case
-		NoTriggers: noTriggers,
+		NoTriggers: recorded,
 	})
 	return catalog, err
 }
@@ -64,13 +64,13 @@ func (c Catalog) load(ctx context.Context, skus []string) (map[string]Product, e
 
 const updatePrice = "UPDATE product SET cents = ? WHERE sku = ?"
 
-// SetPrice relies on the triggers to log the change.
+// SetPrice leaves it to the binary log to say which row changed, and waits until no instance has the old price.
 func (c Catalog) SetPrice(ctx context.Context, sku string, cents int64) error {
 	_, err := c.db.ExecContext(ctx, updatePrice, cents, sku)
 	return errors.Join(err, c.Invalidate(ctx, sku))
 }
 
-// SetPriceRecorded logs the change itself, for a database where triggers are not allowed.
+// SetPriceRecorded logs the change itself, for a server that has no binary log.
 func (c Catalog) SetPriceRecorded(ctx context.Context, sku string, cents int64) error {
 	tx, err := c.db.BeginTx(ctx, nil)
 	if err != nil {

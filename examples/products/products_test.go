@@ -2,37 +2,56 @@ package products_test
 
 import (
 	"context"
+	"database/sql"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/personsvc/personsvc/cachex"
+	"github.com/personsvc/personsvc/cachex/binlog"
 	"github.com/personsvc/personsvc/examples/products"
 	"github.com/personsvc/personsvc/internal/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func TestWithTriggers(t *testing.T) {
-	testPriceChange(t, cachex.MySQL.Triggers("Product", "product", "sku"), products.Catalog.SetPrice)
+func TestFollowingTheBinaryLog(t *testing.T) {
+	testPriceChange(t, false, products.Catalog.SetPrice)
 }
 
 func TestRecordingInTheTransaction(t *testing.T) {
-	testPriceChange(t, nil, products.Catalog.SetPriceRecorded)
+	testPriceChange(t, true, products.Catalog.SetPriceRecorded)
 }
 
-func testPriceChange(t *testing.T, triggers []string, setPrice func(products.Catalog, context.Context, string, int64) error) {
-	ctx, database, redis := t.Context(), testenv.MySQL(t), testenv.Redis(t)
+// newShop sets a database up as its owner would, and returns the DSN of an account that can only serve.
+func newShop(t *testing.T, recorded bool) (dsn string) {
+	database := testenv.MySQL(t)
 	database.Exec(products.Table + "; INSERT INTO product VALUES ('Tea-1', 'Green tea', 450)")
-	for _, statement := range append(cachex.MySQL.Schema(), triggers...) {
-		database.Exec(statement)
+	require.NoError(t, cachex.MySQL.Migrate(t.Context(), database.DB))
+	database.Exec(fmt.Sprintf("CREATE USER %[1]s; GRANT SELECT, INSERT, UPDATE, DELETE ON %[1]s.* TO %[1]s", database.Name))
+	if !recorded {
+		database.Exec("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + database.Name)
 	}
+	return fmt.Sprintf("%[1]s@tcp(%[2]s)/%[1]s", database.Name, database.Addr)
+}
+
+func testPriceChange(t *testing.T, recorded bool, setPrice func(products.Catalog, context.Context, string, int64) error) {
+	ctx, dsn, redis := t.Context(), newShop(t, recorded), testenv.Redis(t)
 	startInstance := func() products.Catalog {
-		log, err := cachex.OpenLog(ctx, cachex.LogConfig{DB: database.DB, Redis: redis.Client})
+		db, err := sql.Open("mysql", dsn)
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = db.Close() })
+		config := cachex.LogConfig{DB: db, Redis: redis.Client}
+		if !recorded {
+			config.Changes, err = binlog.New(dsn)
+			require.NoError(t, err)
+		}
+		log, err := cachex.OpenLog(ctx, config)
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = log.Close() })
-		catalog, err := products.Open(ctx, database.DB, log, triggers == nil)
+		catalog, err := products.Open(ctx, db, log, recorded)
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = catalog.Close() })
 		return catalog

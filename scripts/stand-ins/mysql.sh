@@ -13,6 +13,8 @@ if [[ ! -d /var/lib/mysql/mysql ]]; then
 		else
 			echo "CREATE USER $MYSQL_USER IDENTIFIED BY '$MYSQL_PASSWORD'; GRANT ALL ON $MYSQL_DATABASE.* TO $MYSQL_USER;"
 		fi
+		shopt -s nullglob
+		cat /dev/null /docker-entrypoint-initdb.d/*.sql
 	} >/tmp/init.sql
 fi
 exec "${server[@]}" --init-file=/tmp/init.sql --skip-name-resolve "$@"
