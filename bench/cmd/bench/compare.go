@@ -43,17 +43,34 @@ func (c *comparison) Validate() error {
 		return fmt.Errorf("--rows must be at least %d, to leave some ids cold", 2*hotIDs)
 	case c.SQLite && (c.Delay > 0 || c.MySQL != ""):
 		return errors.New("--sqlite uses no server, so it can't go with --delay or --mysql")
-	case len(c.chosen()) == 0:
+	case len(c.chosen()) == 0 && !c.withBinlog():
 		return errors.New("none of these contenders takes part in these workloads")
 	}
 	return nil
 }
 
 func (c *comparison) Run(ctx context.Context) (err error) {
-	if c.rig, err = c.open(ctx); err != nil {
+	withWorkloads := len(c.chosen()) > 0
+	if c.rig, err = c.open(ctx, withWorkloads); err != nil {
 		return err
 	}
 	defer c.rig.Close()
+	if withWorkloads {
+		if err := c.compare(ctx); err != nil {
+			return err
+		}
+	}
+	if c.withBinlog() {
+		return printBinlog(ctx, c.rig, c.shared, fullPlan)
+	}
+	return nil
+}
+
+func (c *comparison) withBinlog() bool {
+	return slices.Contains(c.Workloads, binlogName) && slices.Contains(c.Contenders, "personsvc") && !c.SQLite
+}
+
+func (c *comparison) compare(ctx context.Context) error {
 	if err := c.openDatabase(ctx); err != nil {
 		return err
 	}
@@ -88,7 +105,7 @@ func (c *comparison) Run(ctx context.Context) (err error) {
 		fmt.Printf("### %s: %s\n\n%s\n", w.name, w.title, r.details(!c.SQLite))
 		reports = append(reports, r)
 	}
-	fmt.Printf("### Targets\n\n%s", summary(reports))
+	fmt.Printf("### Targets\n\n%s\n", summary(reports))
 	return wrongAnswers(reports)
 }
 
@@ -130,7 +147,7 @@ func (c *comparison) rounds(ctx context.Context, w workload) (report, error) {
 	for round := range c.Rounds {
 		for turn := range w.contenders {
 			who := w.contenders[(round+turn)%len(w.contenders)]
-			if err := c.clear(ctx); err != nil {
+			if err := c.clear(ctx, who); err != nil {
 				return r, err
 			}
 			res, err := measure(ctx, w, who)
@@ -145,9 +162,12 @@ func (c *comparison) rounds(ctx context.Context, w workload) (report, error) {
 }
 
 // clear removes what the last turn left in Redis and beside the table.
-func (c *comparison) clear(ctx context.Context) error {
+func (c *comparison) clear(ctx context.Context, next contender) error {
 	if c.SQLite {
 		return nil
 	}
-	return errors.Join(c.rig.Redis.Client.FlushAll(ctx).Err(), c.db.Strip(ctx))
+	if err := c.rig.Clear(ctx, c.db); err != nil || !next.Ours() {
+		return err
+	}
+	return c.rig.Migrate(ctx, c.db)
 }

@@ -9,14 +9,15 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/viccon/sturdyc"
 
+	"github.com/personsvc/personsvc/bench/internal/harness"
 	"github.com/personsvc/personsvc/bench/internal/peer"
 	"github.com/personsvc/personsvc/cachex"
+	"github.com/personsvc/personsvc/cachex/binlog"
 	"github.com/personsvc/personsvc/internal/servers"
 )
 
@@ -33,19 +34,19 @@ func (c *comparison) inProcess(ctx context.Context, w workload, who contender) (
 }
 
 func (c *comparison) timeCachex(ctx context.Context, ids []int64, profile string) (result, error) {
-	for _, statement := range slices.Concat(cachex.MySQL.Schema(), cachex.MySQL.Triggers("Person", "person", "id")) {
-		if _, err := c.db.DB.ExecContext(ctx, statement); err != nil {
-			return result{}, err
-		}
+	dsn := harness.Serving(c.backend.Database).DSN
+	changes, err := binlog.New(dsn)
+	if err != nil {
+		return result{}, err
 	}
-	pool, err := sql.Open("mysql", c.backend.Database.DSN)
+	pool, err := sql.Open("mysql", dsn)
 	if err != nil {
 		return result{}, err
 	}
 	defer pool.Close()
 	client := servers.RedisOptions{}.NewClient(c.backend.Redis)
 	defer client.Close()
-	log, err := cachex.OpenLog(ctx, cachex.LogConfig{DB: pool, Dialect: cachex.MySQL, Redis: client})
+	log, err := cachex.OpenLog(ctx, cachex.LogConfig{DB: pool, Dialect: cachex.MySQL, Redis: client, Changes: changes})
 	if err != nil {
 		return result{}, err
 	}

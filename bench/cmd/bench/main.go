@@ -13,17 +13,24 @@ import (
 	"github.com/personsvc/personsvc/bench/internal/harness"
 )
 
-func main() {
-	var commands struct {
-		Compare comparison  `cmd:"" default:"withargs" help:"Run the workloads against personsvc and its peers."`
-		Scale   scale       `cmd:"" help:"Measure seeding, start-up, memory and idle cost on a large table."`
-		Servers keepServers `cmd:"" help:"Keep MySQL and Redis running, to reuse the tables in later runs or to try things by hand."`
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	cli := kong.Parse(&commands, kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{
-		"workloads":  strings.Join(workloadNames(), ","),
+type commands struct {
+	Compare comparison  `cmd:"" default:"withargs" help:"Run the workloads against personsvc and its peers."`
+	Binlog  binlogOnly  `cmd:"" help:"Measure what following the binary log costs MySQL's other clients, and how soon their changes show."`
+	Scale   scale       `cmd:"" help:"Measure seeding, start-up, memory and idle cost on a large table."`
+	Servers keepServers `cmd:"" help:"Keep MySQL and Redis running, to reuse the tables in later runs or to try things by hand."`
+}
+
+// names are the values that the flags can choose from.
+func names() kong.Vars {
+	return kong.Vars{
+		"workloads":  strings.Join(append(workloadNames(), binlogName), ","),
 		"contenders": "personsvc,personsvc-single,gin,rueidis,go-zero,sturdyc,no-cache",
-	})
+	}
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	cli := kong.Parse(&commands{}, kong.BindTo(ctx, (*context.Context)(nil)), names())
 	err := cli.Run()
 	stop()
 	cli.FatalIfErrorf(err)
@@ -36,8 +43,8 @@ type shared struct {
 	Profile string   `type:"path" placeholder:"DIR" help:"Save CPU and heap profiles of personsvc in this folder."`
 }
 
-func (s shared) open(ctx context.Context) (*harness.Rig, error) {
-	return harness.Open(ctx, harness.Options{MySQL: s.MySQL, Profiler: s.Profile != ""})
+func (s shared) open(ctx context.Context, withPeers bool) (*harness.Rig, error) {
+	return harness.Open(ctx, harness.Options{MySQL: s.MySQL, Profiler: s.Profile != "", NoPeers: !withPeers})
 }
 
 // settings describes personsvc's settings for the head of a report.

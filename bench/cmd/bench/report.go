@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/personsvc/personsvc/bench/internal/harness"
@@ -39,13 +40,19 @@ func (r report) ratio(rival string) (median float64, text string) {
 		return math.NaN(), ""
 	}
 	ratios := make([]float64, len(ours))
-	least, most := math.Inf(1), 0.0
 	for i := range ours {
 		ratios[i] = ours[i].rate / theirs[i].rate
-		least, most = min(least, ratios[i]), max(most, ratios[i])
 	}
-	median = harness.Median(ratios, func(ratio float64) float64 { return ratio })
-	return median, fmt.Sprintf("%.2fx (%.2f-%.2f)", median, least, most)
+	return medianRatio(ratios)
+}
+
+func medianRatio(ratios []float64) (median float64, text string) {
+	median = middle(ratios)
+	return median, fmt.Sprintf("%.2fx (%.2f-%.2f)", median, slices.Min(ratios), slices.Max(ratios))
+}
+
+func middle[T int | float64 | time.Duration](values []T) float64 {
+	return harness.Median(values, func(value T) float64 { return float64(value) })
 }
 
 // details has a row for each contender.

@@ -29,7 +29,7 @@ func (s *scale) Validate() error {
 }
 
 func (s *scale) Run(ctx context.Context) (err error) {
-	if s.rig, err = s.open(ctx); err != nil {
+	if s.rig, err = s.open(ctx, false); err != nil {
 		return err
 	}
 	defer s.rig.Close()
@@ -57,7 +57,7 @@ func (s *scale) seed(ctx context.Context) error {
 	// An error here means that there is no table yet, or else seeding will meet it again.
 	if last, _ := s.db.Read(ctx, []int64{int64(s.Rows)}); len(last) == 1 {
 		s.table.Add("seed", "kept from an earlier run", "", "")
-		return nil
+		return s.rig.Migrate(ctx, s.db)
 	}
 	if _, err := s.db.DB.ExecContext(ctx, "DROP TABLE IF EXISTS person"); err != nil {
 		return err

@@ -136,18 +136,7 @@ func (s *stage) cacheTogether(ctx context.Context, who harness.Contender, keys i
 	if !who.Ours() {
 		return s.fleet.Prime(ctx, keys)
 	}
-	client := s.fleet[0].Client()
-	defer client.Close()
-	ids := make([]int64, keys)
-	for i := range ids {
-		ids[i] = int64(i) + 1
-	}
-	for batch := range slices.Chunk(ids, 1000) {
-		if _, err := client.GetMany(ctx, batch); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.fleet.PrimeInBatches(ctx, keys)
 }
 
 // sample reads MySQL's counts every second. It divides by the time that really passed, so

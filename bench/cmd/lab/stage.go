@@ -31,6 +31,11 @@ func (l *lab) setUp(ctx context.Context, who harness.Contender, rows int, delays
 			s.close(ctx)
 		}
 	}()
+	if who.Ours() {
+		if err := l.rig.Migrate(ctx, s.db); err != nil {
+			return nil, err
+		}
+	}
 
 	backends := make([]harness.Backend, len(delays))
 	slowed := map[*servers.Proxy]time.Duration{}

@@ -65,6 +65,16 @@ func (c Client) DatabaseAnswers(ctx context.Context) (int, error) {
 	return *status.Cache.Answers.Database, nil
 }
 
+// Cached reads a person, and reports whether that was done without the database. Nobody else may be
+// reading from the instance.
+func (c Client) Cached(ctx context.Context, id int64) (bool, error) {
+	before, beforeErr := c.DatabaseAnswers(ctx)
+	_, err := c.Get(ctx, id)
+	after, afterErr := c.DatabaseAnswers(ctx)
+	err = errors.Join(beforeErr, err, afterErr)
+	return err == nil && after == before, err
+}
+
 // Fetch returns the body of a 200 answer.
 func Fetch(ctx context.Context, url string) ([]byte, error) {
 	return Client{http: http.DefaultClient}.do(ctx, http.MethodGet, url, "")

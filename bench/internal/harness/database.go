@@ -21,14 +21,17 @@ type Database struct {
 func (d *Database) SQLite() bool { return d.Addr == "" }
 
 // OpenDatabase opens the named database on the MySQL server at addr, creating it empty if need be.
+// It is opened as root, and the contenders' account is given the use of it.
 func OpenDatabase(ctx context.Context, addr, name string) (*Database, error) {
 	server, err := sql.Open("mysql", servers.Database{}.Via(addr).DSN)
 	if err != nil {
 		return nil, err
 	}
 	defer server.Close()
-	if _, err := server.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS "+name); err != nil {
-		return nil, fmt.Errorf("MySQL at %s: %w", addr, err)
+	for _, statement := range append(grants(name), "CREATE DATABASE IF NOT EXISTS "+name) {
+		if _, err := server.ExecContext(ctx, statement); err != nil {
+			return nil, fmt.Errorf("MySQL at %s: %w", addr, err)
+		}
 	}
 	d := &Database{Database: servers.Database{Name: name}.Via(addr)}
 	d.DB, err = sql.Open("mysql", d.DSN+"?multiStatements=true&interpolateParams=true")
@@ -78,13 +81,11 @@ func (r *Rig) SQLitePeople(ctx context.Context, rows int) (*Database, error) {
 	return d, err
 }
 
-// Strip drops all but the person table. The peers then write to it without paying for
-// personsvc's triggers, and personsvc adopts it with an empty log.
+// Strip drops all but the person table, so that personsvc need not first catch up with what
+// others have written since it last ran.
 func (d *Database) Strip(ctx context.Context) error {
 	var drops string
 	err := d.DB.QueryRowContext(ctx, `SELECT CONCAT_WS(';', 'DO 0',
-		(SELECT GROUP_CONCAT('DROP TRIGGER ', trigger_name SEPARATOR ';')
-			FROM information_schema.triggers WHERE trigger_schema = DATABASE()),
 		(SELECT GROUP_CONCAT('DROP TABLE ', table_name SEPARATOR ';')
 			FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name <> 'person'))`).Scan(&drops)
 	if err == nil {

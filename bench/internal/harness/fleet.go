@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -26,6 +27,24 @@ func (r *Rig) StartFleet(ctx context.Context, c Contender, backends ...Backend) 
 		}
 	}
 	return fleet, nil
+}
+
+// PrimeInBatches reads the ids 1 to n on each instance. It is quicker than Prime, but only for personsvc.
+func (f Fleet) PrimeInBatches(ctx context.Context, n int64) error {
+	ids := make([]int64, n)
+	for i := range ids {
+		ids[i] = int64(i) + 1
+	}
+	for _, in := range f {
+		client := in.Client()
+		defer client.Close()
+		for batch := range slices.Chunk(ids, 1000) {
+			if _, err := client.GetMany(ctx, batch); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Stop ends every instance.

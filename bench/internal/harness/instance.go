@@ -33,7 +33,7 @@ func (c Contender) With(flags ...string) Contender {
 	return c
 }
 
-// Backend is where a contender finds its servers.
+// Backend is where a contender finds its servers. For personsvc, MySQL must have had Rig.Migrate.
 type Backend struct {
 	Database  servers.Database
 	Redis     string // host:port; personsvc can do without
@@ -94,9 +94,10 @@ func (r *Rig) Start(ctx context.Context, c Contender, b Backend) (*Instance, err
 }
 
 func (c Contender) commandLine(b Backend) (program string, args []string) {
-	program, args = "peer", []string{c.Peer, "--database", b.Database.DSN, "--redis", b.Redis}
+	database := Serving(b.Database)
+	program, args = "peer", []string{c.Peer, "--database", database.DSN, "--redis", b.Redis}
 	if c.Ours() {
-		program, args = "personsvc", []string{"serve", "--database", b.Database.URL}
+		program, args = "personsvc", []string{"serve", "--database", database.URL}
 		if b.Redis != "" {
 			args = append(args, "--redis", "redis://"+b.Redis)
 		}

@@ -41,6 +41,7 @@ func init() {
 type Options struct {
 	MySQL    string // host:port of a server from StartMySQL; empty starts one
 	Profiler bool   // build personsvc so that Instance.Profile works
+	NoPeers  bool   // build personsvc alone
 }
 
 // A Rig is the servers and programs of one run.
@@ -64,7 +65,7 @@ func StartMySQL() (*servers.Process, error) {
 // Open builds personsvc and the peers from the checkout, and starts the servers.
 func Open(ctx context.Context, o Options) (*Rig, error) {
 	if _, err := exec.LookPath("wrk"); err != nil {
-		return nil, errors.New("wrk is not installed: try `apt-get install wrk` or `brew install wrk`")
+		return nil, fmt.Errorf("wrk is %w: try `apt-get install wrk` or `brew install wrk`", servers.ErrNotInstalled)
 	}
 	dir, err := os.MkdirTemp("", "personsvc-bench-")
 	if err != nil {
@@ -79,9 +80,15 @@ func Open(ctx context.Context, o Options) (*Rig, error) {
 }
 
 func (r *Rig) open(ctx context.Context, o Options) (err error) {
-	Progress("building personsvc and the peers")
+	Progress("building personsvc")
 	if err := r.build(ctx, o.Profiler); err != nil {
 		return err
+	}
+	if !o.NoPeers {
+		Progress("building the peers")
+		if _, err := run(ctx, "go", "build", "-o", r.path("peer"), module+"/bench/cmd/peer"); err != nil {
+			return err
+		}
 	}
 	Progress("starting the servers")
 	if r.MySQL == "" {
@@ -121,10 +128,18 @@ func (r *Rig) build(ctx context.Context, withProfiler bool) error {
 		}
 		args = append(args, "-overlay", overlay)
 	}
-	if _, err := run(ctx, "go", args...); err != nil {
-		return err
-	}
-	_, err = run(ctx, "go", "build", "-o", r.path("peer"), module+"/bench/cmd/peer")
+	_, err = run(ctx, "go", args...)
+	return err
+}
+
+// Clear empties Redis and strips the database.
+func (r *Rig) Clear(ctx context.Context, db *Database) error {
+	return errors.Join(r.Redis.Client.FlushAll(ctx).Err(), db.Strip(ctx))
+}
+
+// Migrate runs `personsvc migrate` as root, since the account that serves may not create tables.
+func (r *Rig) Migrate(ctx context.Context, db *Database) error {
+	_, err := run(ctx, r.path("personsvc"), "migrate", "--database", db.URL)
 	return err
 }
 
