@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,31 +12,36 @@ import (
 
 func TestData(t *testing.T) {
 	run(t,
-		scenario{name: "one huge statement", inject: changeEverybody},
+		scenario{name: "one huge statement", arrange: ownMySQL, inject: changeEverybody},
 		scenario{name: "transaction left open", inject: leaveTransactionOpen},
 		scenario{name: "soak", arrange: shortLives, inject: soak},
 	)
 }
 
-// changeEverybody adds, then changes, far more rows than are worth noting, or than the filter has room for.
+func bulkRows() int { return byForm(100_000, 1_000_000) }
+
+// countUp selects columns for each i from 0 to below its parameter, which is a multiple of 1,000.
+func countUp(columns string) string {
+	return `WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 999)
+		SELECT ` + columns + ` FROM (SELECT 1000 * a.i + b.i AS i FROM n a, n b WHERE a.i < ? DIV 1000) numbers`
+}
+
+// changeEverybody adds, then changes, more rows than the filter has room for. In the short form each is voided
+// by its key; in the long form they are too many, and the cache is reset.
 func changeEverybody(r *rig) fault {
-	rows := byForm(100_000, 1_000_000)
-	last := firstFiller + rows - 1
-	r.db.Exec(`INSERT INTO person (id, name, age)
-		WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 999)
-		SELECT ? + 1000 * a.i + b.i, '', 1 FROM n a, n b WHERE a.i < ?`, firstFiller, rows/1000)
+	last := firstFiller + bulkRows() - 1
+	r.db.Exec("INSERT INTO person (id, name, age) "+countUp("? + i, '', 1"), firstFiller, bulkRows())
 	requireAge(r, last, 1)
 
-	updated := background(func() error {
-		_, err := r.db.DB.ExecContext(r.Context(), "UPDATE person SET age = 2 WHERE id BETWEEN ? AND ?", firstFiller, last-1)
-		return err
-	})
-	return fault{heal: func() {
-		require.NoError(r, <-updated)
-		requireAge(r, last-1, 2)
-		notes := r.number("SELECT COUNT(*) FROM cachex_changes WHERE CAST(row_key AS UNSIGNED) BETWEEN ? AND ?", firstFiller, last)
-		assert.LessOrEqual(r, notes, int64(2*1000), "each statement notes 1,000 rows, and then one reset")
-	}}
+	r.awaitReports()
+	requireAge(r, last, 1) // which caches it
+
+	return fault{during: sync.OnceFunc(func() {
+		r.db.Exec("UPDATE person SET age = 2 WHERE id BETWEEN ? AND ?", firstFiller, last)
+		requireAge(r, last, 2)
+		r.awaitReports()
+		requireAge(r, last, 2)
+	})}
 }
 
 // requireAge holds every instance to the promise for plain SQL: a commit shows within the window.
@@ -47,16 +53,15 @@ func requireAge(r *rig, id, age int) {
 	}
 }
 
-// leaveTransactionOpen commits a note long after the notes that were numbered behind it.
+// leaveTransactionOpen commits an edit long after the changes that began behind it.
 func leaveTransactionOpen(r *rig) fault {
-	id := int(r.spare())
-	r.db.Exec("UPDATE person SET age = 1 WHERE id = ?", id)
-	finish := r.session("BEGIN; UPDATE person SET age = 2 WHERE id = ?", id)
+	e := r.newEdit()
+	finish := r.session("BEGIN; " + e.statements())
 	return fault{heal: func() {
 		r.serve(quota{}, byForm(0, 3*time.Minute), nil)
-		requireAge(r, id, 1)
-		finish("COMMIT")
-		requireAge(r, id, 2)
+		e.requireHidden()
+		e.commitBy(func() { finish("COMMIT") })
+		e.requireShown()
 	}}
 }
 
@@ -67,14 +72,14 @@ func shortLives(r *rig) {
 	r.addFlags("--ttl", "2s", "--null-ttl", "1s", "--memory-entries", fmt.Sprint(soakEntries))
 }
 
-// soak runs in laps, each until the notes of the last are pruned. An open transaction must not stop that.
+// soak runs in laps, each until the log of the last is pruned. An open transaction must not stop that.
 func soak(r *rig) fault {
 	finish := r.session("BEGIN; UPDATE person SET age = 2 WHERE id = ?", r.spare())
 	lap := func() (usages [instances]usage) {
-		newest := r.number("SELECT pos FROM cachex_head")
+		newest := r.number("SELECT MAX(pos) FROM cachex_log")
 		r.await("the log is pruned", func() error {
-			left := r.number("SELECT COUNT(*) FROM cachex_changes WHERE pos BETWEEN 1 AND ?", newest)
-			return unless(left == 0, "%d old notes are left", left)
+			left := r.number("SELECT COUNT(*) FROM cachex_log WHERE pos <= ?", newest)
+			return unless(left == 0, "%d old rows are left", left)
 		})
 		for i := range instances {
 			usages[i] = r.instance(i).usage()
@@ -85,14 +90,14 @@ func soak(r *rig) fault {
 	var last [instances]usage
 	return fault{heal: func() {
 		r.serve(quota{}, byForm(0, 5*time.Minute), func() { last = lap() })
-		r.Logf("first lap %+v, last lap %+v; the log holds %d notes of %d", first, last,
-			r.number("SELECT COUNT(*) FROM cachex_changes"), r.number("SELECT MAX(id) FROM cachex_changes"))
+		r.Logf("first lap %+v, last lap %+v; the log holds %d rows", first, last, r.number("SELECT COUNT(*) FROM cachex_log"))
 		for i := range instances {
 			assert.Less(r, last[i].heapMB, first[i].heapMB+16)
 			assert.Less(r, last[i].goroutines, first[i].goroutines+50)
 			assert.Less(r, last[i].entries, 2*soakEntries)
 		}
-		assert.EqualValues(r, instances, r.number("SELECT COUNT(*) FROM cachex_instances"))
+		assert.EqualValues(r, instances, r.number("SELECT COUNT(*) FROM cachex_members"))
+		assert.Less(r, r.number("SELECT COUNT(*) FROM cachex_inbox"), int64(100))
 		finish("ROLLBACK")
 	}}
 }

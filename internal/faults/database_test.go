@@ -19,22 +19,22 @@ func TestDatabase(t *testing.T) {
 		return scenario{name: name, arrange: ownMySQL, inject: inject, tolerated: tolerated, stopsWrites: true}
 	}
 	run(t,
-		outOfService("restarted", restartDatabase, refusals),
-		outOfService("killed", loseDatabase(crash), refusals),
-		outOfService("frozen", loseDatabase(freeze), refusals),
-		outOfService("read-only", refuseWrites("SET GLOBAL read_only = ON", "SET GLOBAL read_only = OFF"), failedWrites),
+		outOfService("restarted", restartDatabase, outages),
+		outOfService("killed", loseDatabase(crash), outages),
+		outOfService("frozen", loseDatabase(freeze), outages),
+		outOfService("read-only", readOnly, failedWrites),
 		outOfService("locked by a backup", refuseWrites("FLUSH TABLES WITH READ LOCK", "UNLOCK TABLES"), failedWrites),
 	)
 }
 
 func TestCutOff(t *testing.T) {
-	cutOff := func(name string, damage func(*servers.Proxy) error) scenario {
-		return scenario{name: name, arrange: proxiedVictim, inject: isolate(damage), tolerated: refusals}
+	cutOff := func(name string, inject func(*rig) fault) scenario {
+		return scenario{name: name, arrange: proxiedDatabase, inject: inject, tolerated: refusals}
 	}
 	run(t,
-		cutOff("connections refused", func(p *servers.Proxy) error { p.Cut(); return nil }),
-		cutOff("packets dropped", (*servers.Proxy).BlackHole),
-		cutOff("replies dropped", (*servers.Proxy).DropReplies),
+		cutOff("reader, connections refused", onReader(isolate(func(p *servers.Proxy) error { p.Cut(); return nil }))),
+		cutOff("reader, replies dropped", onReader(isolate((*servers.Proxy).DropReplies))),
+		cutOff("peer, packets dropped", onPeer(isolate((*servers.Proxy).BlackHole))),
 	)
 }
 
@@ -58,9 +58,11 @@ func TestLoadBound(t *testing.T) {
 func restartDatabase(r *rig) fault {
 	cached, resume := r.cachedSpare(), r.load.PauseWrites()
 	defer resume()
+	resumeSQL := r.load.PauseSQL()
 	r.mysql.Shutdown()
+	resumeSQL()
 	awaitOutage(r)
-	require.Equal(r, history.ReadRefused, r.load.Get(victim, r.spare()).Outcome, "a person who is not cached")
+	require.Equal(r, history.ReadRefused, r.load.Get(r.victim, r.spare()).Outcome, "a person who is not cached")
 	return fault{
 		during: func() {
 			for i := range instances {
@@ -77,7 +79,7 @@ func restartDatabase(r *rig) fault {
 func loseDatabase(strike outage) func(*rig) fault {
 	return func(r *rig) fault {
 		cached := r.cachedSpare()
-		end := strike(r, r.mysql)
+		end := strikeDatabase(r, strike)
 		awaitOutage(r)
 		var witnessed int
 		r.await("the witness vouches for some instance", func() (err error) {
@@ -105,6 +107,12 @@ func loseDatabase(strike outage) func(*rig) fault {
 			},
 		}
 	}
+}
+
+// strikeDatabase first lets plain SQL show: what nobody has read when the database goes can't be shown.
+func strikeDatabase(r *rig, strike outage) (end func()) {
+	defer r.load.PauseSQL()()
+	return strike(r, r.mysql)
 }
 
 // awaitOutage waits until no instance can be fresh from a poll.
@@ -145,21 +153,47 @@ func refuseWrites(begin, end string) func(*rig) fault {
 	}
 }
 
+// readOnly stops the instances from appending to their log, while root goes on changing people.
+func readOnly(r *rig) fault {
+	e := r.newEdit()
+	f := refuseWrites("SET GLOBAL read_only = ON", "SET GLOBAL read_only = OFF")(r)
+	e.commit()
+	e.requireShown()
+	return fault{heal: func() {
+		f.heal()
+		r.awaitReports()
+		e.requireShown()
+	}}
+}
+
+// isolate leaves the victim only Redis, where the reports of a reader tell it which of its entries still hold.
 func isolate(damage func(*servers.Proxy) error) func(*rig) fault {
 	return func(r *rig) fault {
-		cached := r.cachedSpare()
-		require.NoError(r, damage(r.link))
-		r.Cleanup(r.link.Cut)
-		r.await("the instance reports that it is not ready", func() error {
-			return unless(r.instance(victim).ready() != nil, "it is ready")
+		cached, e, link := r.cachedSpare(), r.newEdit(), r.links[r.victim]
+		require.NoError(r, damage(link))
+		r.Cleanup(link.Cut)
+		e.commit()
+		e.requireShown(r.victim)
+		for _, change := range e.changes {
+			r.load.Get(r.victim, change.ID) // refused, or found in Redis; the checker judges
+		}
+		r.await("the instance reports that it is cut off", func() error {
+			log := r.instance(r.victim).report().Log
+			return cmp.Or(unless(r.instance(r.victim).ready() != nil, "it is ready"), unless(log.Isolated, "%+v", log))
 		})
-		require.Equal(r, history.ReadRefused, r.load.Get(victim, cached).Outcome, "even for a person whom it has cached")
+		uncached := background(func() history.Answer { return r.load.Get(r.victim, r.spare()) })
+		require.Equal(r, history.WriteRefused, r.load.Put(r.victim, history.Population).Outcome)
+		require.Equal(r, history.ReadRefused, (<-uncached).Outcome, "a person who is not cached")
 		return fault{
 			during: func() {
-				require.NoError(r, r.instance(bystander).ready())
-				require.Equal(r, history.Answered, r.load.Get(bystander, cached).Outcome)
+				require.NoError(r, r.instance(r.bystander).ready())
+				require.Equal(r, history.Answered, r.load.Get(r.bystander, cached).Outcome)
+				r.await("the instance serves a person whom it has cached", func() error {
+					answer := r.load.Get(r.victim, cached)
+					return unless(answer.Outcome == history.Answered, "%+v", answer)
+				})
 			},
-			heal: func() { require.NoError(r, r.link.Heal()) },
+			heal: func() { require.NoError(r, link.Heal()) },
 		}
 	}
 }

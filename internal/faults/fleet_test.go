@@ -29,17 +29,22 @@ type report struct {
 }
 
 // start runs a new process as instance i, and puts it in rotation. Later flags override earlier ones.
-func (r *rig) start(i int, flags ...string) {
+func (r *rig) start(i int, flags ...string) { r.fleet[i].Store(r.launch(i, flags...)) }
+
+// launch runs a process with the account and the flags of instance i.
+func (r *rig) launch(i int, flags ...string) *instance {
 	path, err := binary()
 	require.NoError(r, err)
+	url := func(addr string) string { return fmt.Sprintf("mysql://%s@%s/%s", r.account(i), addr, r.db.Name) }
 	database := r.db.Addr
-	if i == victim && r.link != nil {
-		database = r.link.Addr
+	if r.links[i] != nil {
+		database = r.links[i].Addr
 	}
-	process, err := servers.StartService(path, slices.Concat([]string{
-		"--database", fmt.Sprintf("mysql://%s@%s/%s", r.account(i), database, r.db.Name),
-		"--redis", r.redisURL(), "--filter-capacity", "50000",
-	}, r.flags[i], flags)...)
+	common := []string{"--database", url(database), "--redis", r.redisURL(), "--filter-capacity", "50000"}
+	if r.binlogAddr != "" {
+		common = append(common, "--binlog", url(r.binlogAddr))
+	}
+	process, err := servers.StartService(path, slices.Concat(common, r.flags[i], flags)...)
 	require.NoError(r, err)
 	r.Cleanup(func() {
 		process.Kill()
@@ -50,7 +55,7 @@ func (r *rig) start(i int, flags ...string) {
 			r.Logf("the log of instance %d ends:\n%s", i, log[max(0, len(log)-3000):])
 		}
 	})
-	r.fleet[i].Store(&instance{process, r})
+	return &instance{process, r}
 }
 
 func (r *rig) redisURL() string {
@@ -88,12 +93,17 @@ func (r *rig) replace(i int, flags ...string) {
 	r.start(i, flags...)
 }
 
-// shutDown checks what MySQL saw of the instances, and that each stops cleanly.
+// shutDown checks what MySQL saw of the instances, and stops them.
 func (r *rig) shutDown() {
 	r.queries.check()
+	r.stopAll()
+}
+
+// stopAll checks that each instance stops cleanly.
+func (r *rig) stopAll() {
 	var stopped [instances]<-chan string
 	for i := range instances {
-		in := r.instance(i)
+		in := r.fleet[i].Swap(nil)
 		stopped[i] = background(func() string { in.Shutdown(); return in.Log() })
 	}
 	for _, log := range stopped {

@@ -37,7 +37,9 @@ func (r *rig) serve(due quota, atLeast time.Duration, during func()) span {
 			during()
 		}
 		now, tally := r.load.Now(), r.load.Tally().Since(before)
-		reached := quota{min(tally[history.Answered], due.reads), min(tally[history.Acknowledged], due.writes)}
+		reached := quota{
+			min(tally[history.Answered], due.reads), min(tally[history.Acknowledged], due.writes), min(tally[history.Committed], due.changes),
+		}
 		if reached == due && now-began >= atLeast {
 			return span{tally, r.load.History().Latencies(began, now)}
 		}
@@ -48,13 +50,14 @@ func (r *rig) serve(due quota, atLeast time.Duration, during func()) span {
 	}
 }
 
-// awaitHealth waits until every step of the read sequence works on every instance, no request fails, and
-// writes no longer wait out the window.
+// awaitHealth waits until every step of the read sequence works on every instance, no request fails,
+// writes no longer wait out the window, and the streams of the binary log are few.
 func (r *rig) awaitHealth() {
 	r.Helper()
 	r.awaitReports()
 	r.await("Redis is in use", r.sharesThroughRedis)
 	r.awaitQuickWrites()
+	r.awaitStreams(maxStreams, 0)
 	r.await("no request fails", func() error {
 		lockErrorsBefore := r.total(lockErrors)
 		span := r.serve(quota{reads: 100, writes: 15}, 0, nil)

@@ -29,13 +29,12 @@ func TestInstance(t *testing.T) {
 		catch   catch
 	}{
 		{"between writes", nil, betweenWrites},
-		{"holding a lock", proxiedVictim, holdingALock},
-		{"sequencing", nil, sequencing},
+		{"holding a lock", proxiedDatabase, holdingALock},
 		{"in a transaction", nil, inATransaction},
 	} {
 		scenarios = append(scenarios,
-			scenario{name: "killed " + point.name, arrange: point.arrange, inject: killWhen(point.catch), tolerated: tolerated, costsAWindow: true},
-			scenario{name: "frozen " + point.name, arrange: point.arrange, inject: freezeWhen(point.catch), tolerated: refusals, costsAWindow: true},
+			scenario{name: "killed " + point.name, arrange: point.arrange, inject: onPeer(killWhen(point.catch)), tolerated: tolerated, costsAWindow: true},
+			scenario{name: "frozen " + point.name, arrange: point.arrange, inject: onPeer(freezeWhen(point.catch)), tolerated: refusals, costsAWindow: true},
 		)
 	}
 	run(t, scenarios...)
@@ -70,23 +69,26 @@ func freezeAtRandom(r *rig) fault {
 
 func killWhen(caught catch) func(*rig) fault {
 	return func(r *rig) fault {
+		e := r.newEdit()
 		id := caught(r)
-		r.kill(victim)
-		carryOn(r, id)
-		return fault{heal: func() { r.start(victim) }}
+		r.kill(r.victim)
+		carryOn(r, e, id)
+		return fault{heal: func() { r.start(r.victim) }}
 	}
 }
 
 // freezeWhen has a read wait in the victim's socket, to be the first thing that it does when it wakes.
 func freezeWhen(caught catch) func(*rig) fault {
 	return func(r *rig) fault {
+		e := r.newEdit()
 		id := caught(r)
-		carryOn(r, id)
-		read := background(func() history.Answer { return r.load.Get(victim, id) })
+		carryOn(r, e, id)
+		read := background(func() history.Answer { return r.load.Get(r.victim, id) })
 		return fault{heal: func() {
 			require.Empty(r, read, "the instance is not frozen")
-			r.instance(victim).Thaw()
+			r.instance(r.victim).Thaw()
 			<-read
+			e.requireShown()
 			for i := range instances {
 				r.load.Get(i, id)
 			}
@@ -94,11 +96,13 @@ func freezeWhen(caught catch) func(*rig) fault {
 	}
 }
 
-// carryOn reads and writes, on another instance, the person whom the victim was busy with.
-func carryOn(r *rig, id int64) {
-	require.Equal(r, history.Answered, r.load.Get(bystander, id).Outcome)
+// carryOn commits an edit. Another instance then reads and writes the person whom the victim was busy with.
+func carryOn(r *rig, e *edit, id int64) {
+	e.commit()
+	e.requireShown(r.victim)
+	require.Equal(r, history.Answered, r.load.Get(r.bystander, id).Outcome)
 	r.await("the person can be written", func() error {
-		outcome := r.load.Put(bystander, id).Outcome
+		outcome := r.load.Put(r.bystander, id).Outcome
 		return unless(outcome == history.Acknowledged, "%s", outcome)
 	})
 }
@@ -108,7 +112,7 @@ func freezeIf(r *rig, condition func() error) error {
 	if err := condition(); err != nil {
 		return err
 	}
-	thaw := freeze(r, r.instance(victim).Process)
+	thaw := freeze(r, r.instance(r.victim).Process)
 	err := condition()
 	if err != nil {
 		thaw()
@@ -119,18 +123,18 @@ func freezeIf(r *rig, condition func() error) error {
 func betweenWrites(r *rig) int64 {
 	id := r.cachedSpare()
 	defer r.load.PauseWrites()()
-	freeze(r, r.instance(victim).Process)
+	freeze(r, r.instance(r.victim).Process)
 	return id
 }
 
 // holdingALock slows the victim's loads, to catch it with the lock and, soon, a row that is out of date.
 func holdingALock(r *rig) (id int64) {
 	defer r.load.PauseWrites()()
-	require.NoError(r, r.link.Delay(window/2))
+	require.NoError(r, r.links[r.victim].Delay(window/2))
 	r.await("the instance is frozen with a lock", func() error {
 		id = r.spare()
 		held := func() error { return r.redis.Client.Get(r.Context(), fmt.Sprint("Person-lock:", id)).Err() }
-		for read := background(func() history.Answer { return r.load.Get(victim, id) }); len(read) == 0; {
+		for read := background(func() history.Answer { return r.load.Get(r.victim, id) }); len(read) == 0; {
 			if freezeIf(r, held) == nil {
 				return nil
 			}
@@ -138,20 +142,7 @@ func holdingALock(r *rig) (id int64) {
 		}
 		return errors.New("the read was over first")
 	})
-	require.NoError(r, r.link.Heal())
-	return id
-}
-
-// sequencing holds the victim's statement up at the head row, so that it runs once its sender has stopped.
-func sequencing(r *rig) int64 {
-	id := r.cachedSpare()
-	defer r.load.PauseWrites()()
-	finish := r.session("BEGIN; SELECT * FROM cachex_head FOR UPDATE")
-	background(func() history.Answer { return r.load.Put(victim, id) })
-	r.await("the instance is frozen while it sequences", func() error {
-		return freezeIf(r, func() error { return r.runs(victim, "UPDATE cachex_head") })
-	})
-	finish("COMMIT")
+	require.NoError(r, r.links[r.victim].Heal())
 	return id
 }
 
@@ -161,9 +152,9 @@ func inATransaction(r *rig) int64 {
 	defer r.load.PauseWrites()()
 	finish := r.session("BEGIN; SELECT * FROM person WHERE id = ? FOR UPDATE", id)
 	r.await("the instance is frozen in its transaction", func() error {
-		waiting := func() error { return r.runs(victim, fmt.Sprint("id = ", id)) }
+		waiting := func() error { return r.runs(r.victim, fmt.Sprint("id = ", id)) }
 		if waiting() != nil {
-			background(func() history.Answer { return r.load.Patch(victim, id) })
+			background(func() history.Answer { return r.load.Patch(r.victim, id) })
 			r.await("the PATCH waits", waiting)
 		}
 		return freezeIf(r, waiting)
@@ -183,6 +174,7 @@ func rollingRestart(r *rig) fault {
 }
 
 func differentSettings(r *rig) {
+	r.pace.Window = 2 * time.Second
 	r.flags = [instances][]string{
 		{"--freshness", "2s", "--filter-capacity", "1000", "--lock", "mysql", "--warm"},
 		{"--freshness", "100ms", "--ttl", "1s", "--null-ttl", "0", "--lock", "none", "--outage-grace", "0"},
@@ -191,7 +183,7 @@ func differentSettings(r *rig) {
 }
 
 func dropRedis(r *rig) fault {
-	r.replace(victim, "--redis", "")
-	require.Nil(r, r.instance(victim).report().Log.Redis)
-	return fault{heal: func() { r.replace(victim) }}
+	r.replace(r.victim, "--redis", "")
+	require.Nil(r, r.instance(r.victim).report().Log.Redis)
+	return fault{heal: func() { r.replace(r.victim) }}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/personsvc/personsvc/internal/servers"
 	"github.com/personsvc/personsvc/internal/testenv"
 )
 
@@ -16,7 +17,7 @@ func TestLockService(t *testing.T) {
 		scenario{name: "majority loses every node", arrange: lockByMajority, inject: loseLocks(crash)},
 		scenario{name: "zookeeper killed", arrange: lockOnZooKeeper, inject: loseLocks(crash)},
 		scenario{name: "zookeeper frozen", arrange: lockOnZooKeeper, inject: loseLocks(freeze)},
-		scenario{name: "mysql killed", arrange: lockOnMySQL, inject: loseLocks(crash), tolerated: refusals, stopsWrites: true},
+		scenario{name: "mysql killed", arrange: lockOnMySQL, inject: loseLockingDatabase, tolerated: outages, stopsWrites: true},
 	)
 }
 
@@ -47,6 +48,10 @@ func loseMinority(r *rig) fault {
 		r.awaitHealth()
 		restart()
 	}}
+}
+
+func loseLockingDatabase(r *rig) fault {
+	return loseLocks(func(r *rig, _ *servers.Process) func() { return strikeDatabase(r, crash) })(r)
 }
 
 func loseLocks(strike outage) func(*rig) fault {

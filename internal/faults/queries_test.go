@@ -88,7 +88,7 @@ func (w *queryWatch) check() {
 // running lists the instances' statements.
 func (r *rig) running(ctx context.Context) (map[statement]bool, error) {
 	rows, err := r.db.DB.QueryContext(ctx,
-		"SELECT id, user, info FROM information_schema.processlist WHERE user LIKE ? AND info IS NOT NULL", r.db.Name+"%")
+		"SELECT id, user, info FROM information_schema.processlist WHERE user LIKE ? AND info IS NOT NULL AND command NOT LIKE 'Binlog Dump%'", r.db.Name+"%")
 	if err != nil {
 		return nil, err
 	}

@@ -118,15 +118,15 @@ func reports(r *rig, server *servers.Redis, section, text string) error {
 func restoreRedis(r *rig) fault {
 	renamed, deleted := r.cachedSpare(), r.cachedSpare()
 	r.must(r.redis.Client.Save(r.Context()))
-	r.load.Put(victim, renamed)
-	r.load.Delete(victim, deleted)
+	r.load.Put(r.victim, renamed)
+	r.load.Delete(r.victim, deleted)
 	r.serve(quota{reads: 200, writes: 20}, 0, nil)
 
 	require.NoError(r, r.redis.Restart())
 	require.EqualValues(r, 2, r.redis.Client.Exists(r.Context(), redisKey(renamed), redisKey(deleted)).Val())
 	r.await("Redis is in use again", r.sharesThroughRedis)
 	r.load.Get(unshielded, renamed)
-	r.load.Get(bystander, deleted)
+	r.load.Get(r.bystander, deleted)
 	return fault{}
 }
 
@@ -137,12 +137,12 @@ func poisonRedis(r *rig) fault {
 		return fmt.Sprintf(`{"stamp":%d,"expires":%d,%s}`, stamp, time.Now().Add(time.Hour).UnixMilli(), strings.ReplaceAll(rest, "ID", fmt.Sprint(id)))
 	}
 	const stranger, nobody = `"value":{"id":ID,"name":"stranger","age":null,"gender":null}`, `"absent":true`
-	position := r.instance(victim).report().Log.Position
+	position := r.instance(r.victim).report().Log.Position
 
 	// The forgeries are good ones: with a stamp from this log, one is believed. The workload doesn't see it.
 	believed := r.spare()
 	r.must(client.Set(ctx, redisKey(believed), entry(believed, position, stranger), 0))
-	require.Contains(r, string(r.instance(victim).get(fmt.Sprint("/person/", believed))), "stranger")
+	require.Contains(r, string(r.instance(r.victim).get(fmt.Sprint("/person/", believed))), "stranger")
 
 	poisons := []func(id int64) string{
 		func(int64) string { return "" },

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,10 +18,19 @@ import (
 
 func TestRestore(t *testing.T) {
 	run(t,
-		scenario{name: "from a copy of its files", arrange: ownMySQL, inject: restore(copyFiles), tolerated: refusals},
-		scenario{name: "from a dump", arrange: ownMySQL, inject: restore(dump()), tolerated: refusals},
-		scenario{name: "one table from a dump", arrange: ownMySQL, inject: restore(dump("person", "journal")), tolerated: refusals},
+		scenario{name: "from a copy of its files", arrange: ownMySQL, inject: restore(copyFiles), tolerated: outages},
+		scenario{name: "from dumps", arrange: ownMySQL, inject: restoreDumps(""), tolerated: outages},
+		// A dump from a server with GTIDs begins with this.
+		scenario{name: "from hidden dumps", arrange: ownMySQL, inject: restoreDumps("SET sql_log_bin = 0;\n"), tolerated: outages},
 	)
+}
+
+// restoreDumps restores the table alone, and then the whole database with the change log in it.
+func restoreDumps(preamble string) func(*rig) fault {
+	return func(r *rig) fault {
+		restore(dump(preamble, "person", "journal"))(r)
+		return restore(dump(preamble))(r)
+	}
 }
 
 // A backup saves the database, and returns what puts it back.
@@ -32,58 +43,65 @@ func restore(save backup) func(*rig) fault {
 		renamed, deleted := r.spare(), r.spare()
 		putBack := save(r)
 		r.awaitHealth()
-		r.load.Put(victim, renamed)
-		r.load.Delete(victim, deleted)
-		created := r.load.Create(victim).ID
-		readAll := func() {
+		r.load.Put(r.victim, renamed)
+		r.load.Delete(r.victim, deleted)
+		created := r.load.Create(r.victim).ID
+		readAll := func() (outcomes []history.Outcome) {
 			for i := range instances {
-				require.Equal(r, history.Answered, r.load.GetMany(i, []int64{renamed, deleted, created}))
+				outcomes = append(outcomes, r.load.GetMany(i, []int64{renamed, deleted, created}))
 			}
+			return outcomes
 		}
-		readAll()
-		r.checkHistory(refusals)
+		answered := slices.Repeat([]history.Outcome{history.Answered}, instances)
+		require.Equal(r, answered, readAll())
+		r.checkHistory(outages)
 		before := r.journal().Latest()
 
 		// Readers go on through the restore, to cache what it shows halfway. Nothing is promised to them.
-		writers := r.pace.Writers
-		r.pace.Writers = 0
+		pace := r.pace
+		r.pace.Writers, r.pace.SQLRest = 0, 0
 		r.startLoad()
 		putBack()
+		due := time.Now().Add(window)
 		r.load.Stop()
-		time.Sleep(restoreShows)
 
 		after := r.journal().Latest()
 		require.NotEqual(r, before[renamed], after[renamed])
 		require.NotEqual(r, before[deleted], after[deleted])
 		require.NotContains(r, after, created)
-		r.pace.Writers = writers
+		time.Sleep(time.Until(due))
+		r.pace = pace
 		r.startLoad()
-		r.awaitReports()
 		readAll()
+		r.awaitReports()
+		require.Equal(r, answered, readAll())
 		return fault{}
 	}
 }
 
-// restoreShows is how long a restore may go unnoticed: the triggers are checked once a second.
-const restoreShows = time.Second + 2*window
-
 func copyFiles(r *rig) (putBack func()) {
 	data, saved := filepath.Join(r.mysql.Dir, "data"), r.TempDir()
 	whileDown := func(from, to string) {
-		r.mysql.Kill()
+		restart := strikeDatabase(r, crash)
 		require.NoError(r, os.RemoveAll(to))
 		require.NoError(r, os.CopyFS(to, os.DirFS(from)))
-		require.NoError(r, r.mysql.Restart())
+		restart()
 	}
 	whileDown(data, saved)
 	return func() { whileDown(saved, data) }
 }
 
 // dump saves the given tables, or all.
-func dump(tables ...string) backup {
+func dump(preamble string, tables ...string) backup {
 	return func(r *rig) func() {
 		script := r.client("mysqldump", nil, append([]string{"--single-transaction", r.db.Name}, tables...)...)
-		return func() { r.client("mysql", script, r.db.Name) }
+		return func() {
+			rotateLog(r)
+			r.client("mysql", append([]byte(preamble), script...), r.db.Name)
+			log, err := os.ReadFile(filepath.Join(r.mysql.Dir, "data", endOfLog(r, r.db.DB).file))
+			require.NoError(r, err)
+			require.Equal(r, preamble == "", strings.Contains(string(log), "CREATE TABLE `person`"), "whether the restore was logged")
+		}
 	}
 }
 

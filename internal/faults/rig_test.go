@@ -21,8 +21,6 @@ import (
 
 const (
 	instances = 3
-	// victim is the instance that a fault of one instance strikes, and bystander is another.
-	victim, bystander = 0, 1
 
 	// The defaults of --freshness and --db-concurrency.
 	window   = 500 * time.Millisecond
@@ -33,8 +31,11 @@ const (
 
 	// spares is how many people there are beyond the workload's, for a scenario's own use.
 	spares = 1000
-	// The ids from firstFiller are for bulk, and those from firstCreated are given out by the table.
-	firstFiller, firstCreated = 1_000_000, 10_000_000
+	// Past the people come ids for edits to insert, then those of the workload's plain SQL, then those for
+	// bulk, and last those that the table gives out.
+	firstAbsent, firstFiller, firstCreated = 50_000, history.LastInserted, 10_000_000
+
+	smallRedoLog = "--loose-innodb-redo-log-capacity=8M"
 )
 
 // A rig is three instances, their servers, and the workload that runs on them.
@@ -42,14 +43,22 @@ type rig struct {
 	*testing.T
 
 	// A scenario's arrange may set these. The rig fills in a database and one Redis if it doesn't.
-	db       *testenv.Database
-	mysql    *servers.Process // if the server is the scenario's own
-	link     *servers.Proxy   // if the victim reaches the database through one
-	redis    *servers.Redis
-	topology *servers.Topology
-	locks    []*servers.Process
-	flags    [instances][]string
-	pace     history.Config
+	db         *testenv.Database
+	mysql      *servers.Process          // if the server is the scenario's own
+	standby    *standby                  // if it has a replica
+	links      [instances]*servers.Proxy // if each instance reaches the database through one
+	binlogAddr string                    // for --binlog: that of binlogLink or of relay
+	binlogLink *servers.Proxy
+	relay      *servers.Relay
+	noBinlog   bool
+	redis      *servers.Redis
+	topology   *servers.Topology
+	locks      []*servers.Process
+	flags      [instances][]string
+	pace       history.Config
+
+	// victim is the instance that a fault of one instance strikes, and bystander is another.
+	victim, bystander int
 
 	fleet     [instances]atomic.Pointer[instance] // nil while out of rotation
 	load      *history.Workload
@@ -65,12 +74,14 @@ func newRig(t *testing.T, arrange func(*rig)) *rig {
 	r := &rig{T: t, lastSpare: history.Population, pace: history.Config{
 		Readers: byForm(2, 4), ReadRest: byForm(25*time.Millisecond, 2*time.Millisecond),
 		Writers: byForm(1, 3), WriteRest: byForm(60*time.Millisecond, 20*time.Millisecond),
+		SQLRest: byForm(100*time.Millisecond, 20*time.Millisecond), Window: window,
 	}}
+	r.aimAt(0)
 	if arrange != nil {
 		arrange(r)
 	}
 	if r.db == nil {
-		r.db = testenv.MySQL(t)
+		sharedMySQL(r)
 	}
 	if r.redis == nil && r.topology == nil {
 		r.redis = testenv.RedisProcess(t)
@@ -84,12 +95,22 @@ func newRig(t *testing.T, arrange func(*rig)) *rig {
 	return r
 }
 
-func ownMySQL(r *rig) { r.db, r.mysql = testenv.MySQLProcess(r, "--loose-innodb-redo-log-capacity=8M") }
+func ownMySQL(r *rig) { r.db, r.mysql = testenv.MySQLProcess(r, smallRedoLog) }
 
-func proxiedVictim(r *rig) {
-	r.db = testenv.MySQL(r)
-	r.link = testenv.Proxy(r, r.db.Addr)
+func sharedMySQL(r *rig) { r.db = testenv.MySQL(r) }
+
+func proxiedDatabase(r *rig) {
+	sharedMySQL(r)
+	for i := range r.links {
+		r.links[i] = testenv.Proxy(r, r.db.Addr)
+	}
 }
+
+func both(first, second func(*rig)) func(*rig) {
+	return func(r *rig) { first(r); second(r) }
+}
+
+func (r *rig) aimAt(instance int) { r.victim, r.bystander = instance, (instance+1)%instances }
 
 // addFlags gives flags to every instance.
 func (r *rig) addFlags(flags ...string) {
@@ -105,7 +126,15 @@ func (r *rig) prepareDatabase() {
 	require.NoError(r, history.Prepare(r.Context(), r.db.DB, history.Population+spares))
 	r.db.Exec(fmt.Sprint("ALTER TABLE person AUTO_INCREMENT = ", firstCreated))
 	for i := range instances {
-		r.db.Exec(fmt.Sprintf("CREATE USER %s; GRANT ALL ON %s.* TO %[1]s", r.account(i), r.db.Name))
+		r.createAccount(i)
+	}
+}
+
+// createAccount grants no more than the manual asks for.
+func (r *rig) createAccount(instance int) {
+	r.db.Exec(fmt.Sprintf("CREATE USER %s; GRANT SELECT, INSERT, UPDATE, DELETE ON %s.* TO %[1]s", r.account(instance), r.db.Name))
+	if !r.noBinlog {
+		r.db.Exec("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + r.account(instance))
 	}
 }
 
@@ -121,6 +150,9 @@ func (r *rig) journal() history.Journal {
 func (r *rig) startLoad() {
 	config := r.pace
 	config.Instances, config.Route, config.Initial = instances, r.route, r.journal().Latest()
+	if config.SQLRest > 0 {
+		config.DB = r.db.DB
+	}
 	r.load = history.Start(config)
 	r.Cleanup(r.load.Stop)
 }

@@ -34,10 +34,11 @@ type fault struct {
 var (
 	failedWrites = []history.Outcome{history.WriteRefused, history.NotYetVisible}
 	refusals     = []history.Outcome{history.WriteRefused, history.NotYetVisible, history.ReadRefused}
+	outages      = []history.Outcome{history.WriteRefused, history.NotYetVisible, history.ReadRefused, history.SQLFailed}
 )
 
-// A quota is how many requests must succeed for a phase to mean something.
-type quota struct{ reads, writes int }
+// A quota is how many requests must succeed for a phase to mean something. Changes are by plain SQL.
+type quota struct{ reads, writes, changes int }
 
 func run(t *testing.T, scenarios ...scenario) {
 	t.Parallel()
@@ -67,9 +68,12 @@ func (s scenario) play(r *rig) {
 }
 
 func (s scenario) hold(r *rig, f fault) {
-	due := quota{reads: byForm(300, 5000), writes: byForm(10, 50)}
+	due := quota{reads: byForm(300, 5000), writes: byForm(10, 50), changes: byForm(5, 50)}
 	if s.stopsWrites {
-		due.writes = 0
+		due = quota{reads: due.reads}
+	}
+	if r.noBinlog {
+		due.changes = 0
 	}
 	span := r.serve(due, byForm(3*window, 20*time.Second), f.during)
 	r.Logf("under the fault: %v", span)

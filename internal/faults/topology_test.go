@@ -61,7 +61,7 @@ func detachReplicas(r *rig) fault {
 		r.await("the replica has the person", func() error { return replica.Client.Get(r.Context(), redisKey(id)).Err() })
 	}
 	follow("NO", "ONE")
-	r.load.Put(victim, id)
+	r.load.Put(r.victim, id)
 	r.must(replicas[0].Client.Get(r.Context(), redisKey(id)))
 	r.load.Get(unshielded, id)
 
