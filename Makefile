@@ -2,9 +2,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 TOOLS = $(shell scripts/install.sh --dir)
 RELEASE = personsvc_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 SUITE = $(shell go list ./... | grep -v /internal/faults)
+OLD_RELEASE = 6792615
 GO_TEST = TEST_NO_SKIP=1 go test -count=1 $(TESTFLAGS)
 
-.PHONY: help run test test-suite test-faults test-modules bench bench-scale lab lint docs release image up down
+.PHONY: help run test test-suite test-faults test-modules upgrade bench bench-scale lab lint docs release image up down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -15,7 +16,7 @@ run: ## Serve from SQLite; ARGS adds flags
 test: test-suite test-faults test-modules ## Run every test on real servers, installing what is missing; TESTFLAGS=-race adds flags
 
 test-suite: ## Run the tests other than the fault tests
-	@scripts/install.sh mysql redis zookeeper chromium
+	@scripts/install.sh mysql redis zookeeper chromium percona-toolkit
 	@$(GO_TEST) -parallel 4 $(SUITE)
 
 test-faults: ## Run the short form of each fault test
@@ -29,6 +30,13 @@ history: ## Check 1,000,000 reads and 20,000 writes on three instances for a sta
 faults: ## Run the long form of each fault test; TESTFLAGS='-run TestRedis' picks some
 	@scripts/install.sh mysql redis zookeeper
 	@$(GO_TEST) -v -timeout 2h ./internal/faults -long
+
+upgrade: ## Test an upgrade beside a running instance of the last release, built from the git history
+	@scripts/install.sh mysql redis
+	@old=$$(mktemp -d) && trap 'rm -rf "$$old"' EXIT && \
+		git archive --output "$$old/source.tar" $(OLD_RELEASE) && tar -x -f "$$old/source.tar" -C "$$old" && \
+		go build -C "$$old" -o personsvc . && \
+		TEST_OLD_PERSONSVC="$$old/personsvc" $(GO_TEST) -tags upgrade -parallel 4 -run TestAnOldInstance ./internal/app
 
 test-modules: ## Test the examples and the benchmarks, which are modules of their own
 	@scripts/install.sh mysql redis wrk

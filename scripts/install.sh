@@ -53,6 +53,7 @@ for name; do
 	zookeeper) [[ ${TEST_ZOOKEEPER_CLASSPATH:-} || -f /usr/share/java/zookeeper.jar ]] && have java || debian zookeeper ;;
 	chromium) have chromium chromium-browser google-chrome || debian chromium ;;
 	wrk) have wrk || debian wrk ;;
+	percona-toolkit) have pt-online-schema-change || debian percona-toolkit ;;
 	mariadb) have mariadbd && have my_print_defaults || debian mariadb-server ;;
 	redis7) conda redis7 redis-server redis-server=7 || fail "Redis 7 needs micromamba" ;;
 	valkey) conda valkey valkey-server valkey-server || fail "Valkey needs micromamba" ;;

@@ -3,12 +3,10 @@ package app_test
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"encoding/json"
 	"io"
 	"log/slog"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -25,55 +23,6 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 const liLei = `{"name":"Li Lei","age":30,"gender":"male"}`
 
-// store is an empty database, and for MySQL a Redis, that instances can be started on.
-type store struct {
-	url   string
-	redis *testenv.RedisServer
-	db    *sql.DB // plain SQL, past the service
-}
-
-func sqliteStore(t *testing.T) store {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "person.db")
-	db, err := sql.Open("sqlite", path)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = db.Close() })
-	return store{url: "sqlite:" + path, db: db}
-}
-
-func mysqlStore(t *testing.T) store {
-	t.Helper()
-	db := testenv.MySQL(t)
-	return store{url: db.URL, redis: testenv.Redis(t), db: db.DB}
-}
-
-func onEachStore(t *testing.T, test func(*testing.T, store)) {
-	t.Run("sqlite", func(t *testing.T) { test(t, sqliteStore(t)) })
-	t.Run("mysql", func(t *testing.T) { test(t, mysqlStore(t)) })
-}
-
-func (s store) exec(t *testing.T, statement string) {
-	t.Helper()
-	_, err := s.db.ExecContext(t.Context(), statement)
-	require.NoError(t, err)
-}
-
-func (s store) count(t *testing.T, from string) (count int) {
-	t.Helper()
-	require.NoError(t, s.db.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM "+from).Scan(&count))
-	return count
-}
-
-// hold runs a statement in a transaction, which stays open until release.
-func (s store) hold(t *testing.T, statement string) (release func()) {
-	t.Helper()
-	tx, err := s.db.BeginTx(t.Context(), nil)
-	require.NoError(t, err)
-	_, err = tx.ExecContext(t.Context(), statement)
-	require.NoError(t, err)
-	return func() { require.NoError(t, tx.Rollback()) }
-}
-
 func (s store) tryStart(t *testing.T, flags ...string) (*instance, error) {
 	all := []string{"--listen", "127.0.0.1:0", "--database", s.url, "--filter-capacity", "100000"}
 	if s.redis != nil {
@@ -87,12 +36,10 @@ func (s store) tryStart(t *testing.T, flags ...string) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := &http.Client{Transport: &http.Transport{}}
-	t.Cleanup(func() {
-		client.CloseIdleConnections()
-		_ = server.Close() // fails where the test has taken the database away
-	})
-	return &instance{Server: server, t: t, client: client}, nil
+	t.Cleanup(func() { _ = server.Close() }) // fails where the test has taken the database away
+	in := instanceAt(t, server.URL())
+	in.Server = server
+	return in, nil
 }
 
 func (s store) start(t *testing.T, flags ...string) *instance {
@@ -106,7 +53,14 @@ func (s store) start(t *testing.T, flags ...string) *instance {
 type instance struct {
 	*app.Server
 	t      *testing.T
+	url    string
 	client *http.Client
+}
+
+func instanceAt(t *testing.T, url string) *instance {
+	client := &http.Client{Transport: &http.Transport{}}
+	t.Cleanup(client.CloseIdleConnections)
+	return &instance{t: t, url: url, client: client}
 }
 
 type reply struct {
@@ -122,7 +76,7 @@ type reply struct {
 // send makes a request such as "GET /person/1", with headers such as "If-Match: x".
 func (in *instance) send(ctx context.Context, line, body string, headers ...string) reply {
 	method, path, _ := strings.Cut(line, " ")
-	request, err := http.NewRequestWithContext(ctx, method, in.URL()+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, in.url+path, strings.NewReader(body))
 	if err != nil {
 		return reply{t: in.t, err: err}
 	}
@@ -209,4 +163,22 @@ func succeeds(t *testing.T, args ...string) string {
 	code, stdout, stderr := command(t, args...)
 	require.Zero(t, code, stderr)
 	return stdout
+}
+
+// fails returns the one message of a command that must fail, which never holds a password.
+func fails(t *testing.T, args ...string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second) // ends a "serve" that started after all
+	defer cancel()
+	var stderr bytes.Buffer
+	require.Equal(t, 1, app.Main(ctx, append(args, "--log-level", "warn"), "", io.Discard, &stderr), stderr.String())
+	require.Regexp(t, "^personsvc: [^\n]+\n$", stderr.String())
+	require.NotContains(t, stderr.String(), secret)
+	return stderr.String()
+}
+
+// refusesToStart returns the message of a start that must fail.
+func (s store) refusesToStart(t *testing.T, flags ...string) string {
+	t.Helper()
+	return fails(t, append([]string{"serve", "--listen", "127.0.0.1:0", "--database", s.url}, flags...)...)
 }

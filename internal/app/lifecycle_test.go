@@ -55,11 +55,11 @@ func TestShutdownFailsReadinessFirstAndFinishesRequests(t *testing.T) {
 	require.Equal(t, 1, code)
 
 	eventually(t, "the listener is closed", func() bool { return in.get("/healthz").err != nil })
-	require.Equal(t, 1, s.count(t, "cachex_instances"), "it stays registered while it serves")
+	require.Equal(t, 1, s.count(t, "cachex_members"), "it stays registered while it serves")
 	release()
 	(<-write).is(http.StatusOK)
 	require.NoError(t, <-closed)
-	require.Zero(t, s.count(t, "cachex_instances"))
+	require.Zero(t, s.count(t, "cachex_members"))
 }
 
 func TestSeedThenWarm(t *testing.T) {
@@ -73,7 +73,7 @@ func TestSeedThenWarm(t *testing.T) {
 		require.GreaterOrEqual(t, in.report().Cache.Rows, uint64(20001))
 		in.get("/person-filter").is(http.StatusOK)
 		for _, id := range []string{"1", "20000", count} {
-			require.NotEqual(t, "database", in.get("/person/"+id).is(http.StatusOK).step())
+			require.NotEqual(t, "database", in.get("/person/"+id).is(http.StatusOK).step(), "person %s", id)
 		}
 	})
 }

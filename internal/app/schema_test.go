@@ -1,36 +1,12 @@
 package app_test
 
 import (
-	"fmt"
 	"net/http"
-	"regexp"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/personsvc/personsvc/internal/testenv"
 )
-
-// account returns db as seen by a new account with the given privileges.
-func account(t *testing.T, db *testenv.Database, privileges string) store {
-	t.Helper()
-	user := fmt.Sprintf("%.30s", db.Name)
-	db.Exec(fmt.Sprintf("CREATE USER %[1]s IDENTIFIED BY 'p@ss/word'; GRANT %[2]s ON %[3]s.* TO %[1]s", user, privileges, db.Name))
-	return store{url: fmt.Sprintf("mysql://%s:p%%40ss%%2Fword@%s/%s", user, db.Addr, db.Name), db: db.DB}
-}
-
-const limited = "SELECT, INSERT, UPDATE, DELETE"
-
-// requireCaching checks that a person is cached, and that the triggers see a plain SQL change.
-func requireCaching(t *testing.T, s store, in *instance) {
-	t.Helper()
-	path := in.do("POST /person", liLei).is(http.StatusCreated).header.Get("Location")
-	eventually(t, "the person is in memory", func() bool { return in.get(path).step() == "memory" })
-	s.exec(t, "UPDATE person SET age = 77")
-	require.Contains(t, in.get(path, noCache).is(http.StatusOK).body, `"age":77`)
-}
 
 func TestInstancesMigrateTogether(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s store) {
@@ -47,10 +23,10 @@ func TestInstancesMigrateTogether(t *testing.T) {
 
 func TestOneInstanceMigratesAtATime(t *testing.T) {
 	s := mysqlStore(t)
-	s.exec(t, "CREATE TABLE person (id INT AUTO_INCREMENT PRIMARY KEY, name TEXT, age INT, gender TEXT)")
-	release := s.hold(t, "SELECT * FROM person") // CREATE TRIGGER waits for this transaction
+	s.loadOldRelease(t)
+	release := s.hold(t, "SELECT * FROM person") // DROP TRIGGER waits for this transaction
 	codes := make(chan int, 2)
-	for _, statement := range []string{"CREATE%TRIGGER", "SELECT GET_LOCK"} {
+	for _, statement := range []string{"DROP TRIGGER", "SELECT GET_LOCK"} {
 		go func() {
 			code, _, _ := command(t, "migrate", "--database", s.url)
 			codes <- code
@@ -61,92 +37,49 @@ func TestOneInstanceMigratesAtATime(t *testing.T) {
 	}
 	release()
 	require.Equal(t, []int{0, 0}, []int{<-codes, <-codes})
-	require.Equal(t, 1, s.count(t, "personsvc_migrations WHERE version_id = 3"))
+	require.Equal(t, 1, s.count(t, "personsvc_migrations WHERE version_id = 4"))
 }
 
 func TestALimitedAccountServesAfterAPrivilegedMigration(t *testing.T) {
-	db := testenv.MySQL(t)
-	s := account(t, db, limited)
-	_, err := s.tryStart(t)
-	require.ErrorContains(t, err, `run "personsvc migrate" once with a privileged account`)
-	require.NotContains(t, err.Error(), "word")
+	root := mysqlStore(t)
+	s := root.as(t, limited, replication)
+	requireToldToMigrate(t, s.refusesToStart(t))
 
-	succeeds(t, "migrate", "--database", db.URL)
+	root.migrate(t)
 	// A start that has nothing to migrate must not wait for the migration lock.
 	defer s.hold(t, "DO GET_LOCK(CONCAT('personsvc migrate ', DATABASE()), 5)")()
 	requireCaching(t, s, s.start(t))
 }
 
-func TestTheBinaryLogsRefusalComesWithWaysOut(t *testing.T) {
-	db, _ := testenv.MySQLProcess(t, "--log-bin=binlog", "--server-id=1", "--log-bin-trust-function-creators=0")
-	s := account(t, db, "ALL")
-	code, _, stderr := command(t, "migrate", "--database", s.url)
-	require.Equal(t, 1, code)
-	for _, wayOut := range []string{"1419", "log_bin_trust_function_creators=1", "privileged account", "migrate --print"} {
-		require.Contains(t, stderr, wayOut)
-	}
-	db.Exec("SET GLOBAL log_bin_trust_function_creators = 1")
+func requireToldToMigrate(t *testing.T, message string) {
+	t.Helper()
+	require.Contains(t, message, "personsvc migrate")
+	require.Contains(t, message, "privileged account")
+	require.Contains(t, message, "migrate --print")
+}
+
+func TestAFreshMigrationNeedsOnlyCreate(t *testing.T) {
+	s := mysqlStore(t).as(t, limited+", CREATE", replication)
 	requireCaching(t, s, s.start(t))
 }
 
-func TestThePrintedScriptStandsInForMigrating(t *testing.T) {
-	t.Run("mysql", func(t *testing.T) {
-		db := testenv.MySQL(t)
-		script := succeeds(t, "migrate", "--print", "--database", db.URL)
-		for range 2 {
-			// DELIMITER is the mysql client's own command: it cuts the script in the same places.
-			for _, part := range regexp.MustCompile(`DELIMITER //\n|//\nDELIMITER ;\n`).Split(script, -1) {
-				if strings.TrimSpace(part) != "" {
-					db.Exec(part)
-				}
-			}
-		}
-		s := account(t, db, limited)
-		requireCaching(t, s, s.start(t))
-	})
-	t.Run("sqlite", func(t *testing.T) {
-		s := sqliteStore(t)
-		s.exec(t, strings.Repeat(succeeds(t, "migrate", "--print"), 2))
-		versions := s.count(t, "personsvc_migrations")
-		requireCaching(t, s, s.start(t))
-		require.Equal(t, versions, s.count(t, "personsvc_migrations"))
-	})
-}
-
-func TestMigratePutsBackMissingTriggers(t *testing.T) {
+func TestANewerFormatIsRefusedByName(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s store) {
-		in := s.start(t)
-		find := "SELECT MIN(name) FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'person'"
-		if s.redis != nil {
-			find = "SELECT MIN(trigger_name) FROM information_schema.triggers WHERE trigger_schema = DATABASE()"
+		s.migrate(t)
+		s.exec(t, "UPDATE cachex_format SET version = 77")
+		tables := s.tables(t)
+		for _, message := range []string{
+			s.refusesToStart(t),
+			fails(t, "migrate", "--database", s.url),
+			fails(t, "migrate", "--remove", "--database", s.url),
+			fails(t, "seed", "1", "--database", s.url),
+		} {
+			require.Regexp(t, `\b77\b`, message)
+			require.Regexp(t, ` 2\b`, message)
 		}
-		var trigger string
-		require.NoError(t, s.db.QueryRowContext(t.Context(), find).Scan(&trigger))
-		s.exec(t, "DROP TRIGGER `"+trigger+"`")
-		eventually(t, "the cache is bypassed", func() bool { return in.report().Cache.Bypassed })
-
-		succeeds(t, "migrate", "--database", s.url)
-		requireCaching(t, s, in)
+		require.Equal(t, tables, s.tables(t))
+		require.Equal(t, 1, s.count(t, "cachex_format WHERE version = 77"))
 	})
-}
-
-func TestMigrateMovesTheTriggersToASwappedInTable(t *testing.T) {
-	onEachStore(t, func(t *testing.T, s store) {
-		in := s.start(t)
-		s.exec(t, "ALTER TABLE person RENAME TO person_old")
-		s.exec(t, "CREATE TABLE person (id "+s.idColumn()+", name TEXT, age INT, gender TEXT)")
-		eventually(t, "the cache is bypassed", func() bool { return in.report().Cache.Bypassed })
-
-		succeeds(t, "migrate", "--database", s.url)
-		requireCaching(t, s, in)
-	})
-}
-
-func (s store) idColumn() string {
-	if strings.HasPrefix(s.url, "sqlite:") {
-		return "INTEGER PRIMARY KEY"
-	}
-	return "INT AUTO_INCREMENT PRIMARY KEY"
 }
 
 func TestAnExistingTableIsAdopted(t *testing.T) {

@@ -76,9 +76,9 @@ func TestAWriteOutlivesACallerThatHangsUp(t *testing.T) {
 }
 
 func TestAWriteWhoseReplyIsLostIsNotRepeated(t *testing.T) {
-	db := testenv.MySQL(t)
+	s := mysqlStore(t)
+	db := s.mysql
 	proxy := testenv.Proxy(t, db.Addr)
-	s := store{url: db.URL, redis: testenv.Redis(t), db: db.DB}
 	reader, writer := s.start(t), s.start(t, "--database", db.Via(proxy.Addr).URL, "--db-timeout", "30s")
 	db.Exec(`CREATE TABLE audit (id BIGINT);
 		CREATE TRIGGER audit AFTER UPDATE ON person FOR EACH ROW INSERT INTO audit VALUES (NEW.id)`)
@@ -104,13 +104,13 @@ func TestAWriteWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 func TestACommitWithoutItsBarrierIsAccepted(t *testing.T) {
 	s := mysqlStore(t)
 	in := s.start(t)
-	s.exec(t, "RENAME TABLE cachex_head TO away") // writes commit, but the log can't advance
+	s.exec(t, "RENAME TABLE cachex_log TO away") // writes commit, but the log can't advance
 
 	accepted := in.do("POST /person", liLei).is(http.StatusAccepted)
 	require.Equal(t, "/person/1", accepted.header.Get("Location"))
 	in.do("DELETE /person/2", "").is(http.StatusServiceUnavailable) // a 404 is a promise too
 
-	s.exec(t, "RENAME TABLE away TO cachex_head")
+	s.exec(t, "RENAME TABLE away TO cachex_log")
 	eventually(t, "the person shows", func() bool { return in.get("/person/1").body == accepted.body })
 }
 
@@ -148,8 +148,9 @@ func TestAWriteThatWaitsTooLongLeavesTheServer(t *testing.T) {
 
 func TestAReadOnlyOrDeadDatabaseIsUnavailable(t *testing.T) {
 	db, server := testenv.MySQLProcess(t)
-	succeeds(t, "migrate", "--database", db.URL)
-	in := account(t, db, limited).start(t, "--filter-capacity", "0")
+	s := storeOn(db)
+	s.migrate(t)
+	in := s.as(t, limited, replication).start(t, "--filter-capacity", "0")
 	in.do("POST /person", liLei).is(http.StatusCreated)
 	unavailable := func(requests ...string) {
 		t.Helper()
