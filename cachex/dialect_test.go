@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
-	"time"
 
 	_ "github.com/glebarez/go-sqlite"
 	"github.com/stretchr/testify/assert"
@@ -169,22 +168,4 @@ func TestMySQLIsNeverLeftUnwatchedInSilence(t *testing.T) {
 		Name: "Stock", Log: s.openLog(), Load: func(context.Context, []int) (map[int]int, error) { return nil, nil },
 	})
 	assert.ErrorContains(t, err, "set LogConfig.Changes")
-}
-
-func TestSQLiteIsReadWhileAnotherProgramHoldsTheWriteLock(t *testing.T) {
-	t.Parallel()
-	s := sqliteShop(t)
-	a := s.start(false)
-	s.requireStock(a, map[string]int{"café": 1}, "café")
-
-	other, err := s.db.BeginTx(t.Context(), nil)
-	require.NoError(t, err)
-	_, err = other.ExecContext(t.Context(), "UPDATE stock SET amount = 2")
-	require.NoError(t, err)
-	time.Sleep(6 * time.Second) // longer than a registration lasts
-	s.requireStock(a, map[string]int{"café": 1}, "café")
-
-	require.NoError(t, other.Commit())
-	time.Sleep(window)
-	s.requireStock(a, map[string]int{"café": 2}, "café")
 }

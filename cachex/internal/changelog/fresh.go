@@ -39,10 +39,11 @@ func (l *Log) becomeFresh(ctx context.Context, began time.Duration) (bool, error
 		}
 		return err == nil, err
 	}
-	if _, err := l.witness.Do(ctx); err != nil {
-		return false, fmt.Errorf("%w: %w", err, cmp.Or(l.poller.trouble.err(), errSilent))
+	_, err := l.witness.Do(ctx)
+	if failure := l.poller.trouble.err(); err != nil && failure != nil {
+		return false, fmt.Errorf("%w: %w", err, failure)
 	}
-	return true, nil
+	return err == nil, ctx.Err() // a database that is only slow may still answer a load
 }
 
 // awaitReport waits for a report that began after the given time, unless none is to be expected. It returns

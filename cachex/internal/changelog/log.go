@@ -139,6 +139,9 @@ func (l *Log) tick(ctx context.Context) {
 				l.poller.polls.Start()
 			}
 			if l.bus != nil && in.NeedsWitness(now) {
+				if m, due := in.Resign(); due {
+					l.bus.queue(m)
+				}
 				l.witness.Start()
 			}
 		})

@@ -9,11 +9,12 @@ import (
 // An election decides whether this instance is a reader. Any number of readers is safe, so it only aims at
 // one: whoever hears none becomes one, and of two that hear each other, one gives way.
 type election struct {
-	reading  bool
-	reader   ID            // the last one heard, or zero
-	servedAt time.Duration // when we sent the last ask that a peer's report has handed back
-	readAt   time.Duration // when our own last whole round began
-	askedAt  map[ID]time.Duration
+	reading    bool
+	reader     ID            // the last one heard, or zero
+	servedAt   time.Duration // when we sent the last ask that a peer's report has handed back
+	readAt     time.Duration // when our own last whole round began
+	resignedAt time.Duration // what readAt was when we last resigned
+	askedAt    map[ID]time.Duration
 
 	asks     map[ID]Ask
 	pass     int64 // the furthest position that anybody waits for the log to pass
@@ -54,6 +55,15 @@ func (in *Instance) hearReader(now time.Duration, r *Report) {
 	}
 }
 
+// Resign returns what a reader says, once, when it turns to the witness. Its peers would otherwise wait out
+// their patience, and the witness would hear of plain SQL too late.
+func (in *Instance) Resign() (m Message, due bool) {
+	e := &in.election
+	m, due = in.Hello(), e.reading && e.resignedAt != e.readAt
+	m.Resigns, e.resignedAt = true, e.readAt
+	return m, due
+}
+
 // BeginRound is called before a reader looks at the database. The report is to be made with what it returns.
 func (in *Instance) BeginRound(now time.Duration) map[ID]Ask {
 	asks := maps.Clone(in.election.asks)
@@ -72,7 +82,7 @@ func (in *Instance) EndRound(r Report) Message {
 	} else {
 		r.Partial = true
 	}
-	in.behind = r.Partial
+	in.behind, in.fallback.reportedAt = r.Partial, max(in.fallback.reportedAt, r.Asks[in.self].Sent)
 	if !r.Pending.Fits(maxReportBytes) || r.Partial {
 		r.Pending, r.Partial = nil, true
 	}

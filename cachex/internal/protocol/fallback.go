@@ -13,6 +13,7 @@ type fallback struct {
 	failed       bool          // the last poll did
 	unreachable  bool          // and the server did not answer at all
 	witnessedAt  time.Duration
+	reportedAt   time.Duration // how new the last report was, even one that was partial
 
 	peersUpSince, peersUpAt time.Duration // the present run of reports from peers
 }
@@ -48,7 +49,7 @@ func (in *Instance) Term() time.Duration { return in.window / 2 }
 // beside a peer that was never heard through Redis, whose writes it knows nothing of.
 func (in *Instance) NeedsWitness(now time.Duration) bool {
 	asOf := in.follower.asOf
-	return now-asOf > in.window*2/5 && in.OutOfReach(now) && in.follower.trusts(asOf) &&
+	return now-in.fallback.reportedAt > in.window*2/5 && in.OutOfReach(now) && in.follower.trusts(asOf) &&
 		now-max(asOf, in.fallback.polledAt) < in.grace &&
 		!slices.ContainsFunc(in.members, func(m Member) bool { return m.ID != in.self && in.peers[m.ID].heardAt == 0 })
 }

@@ -205,8 +205,10 @@ func (in *Instance) Hear(now time.Duration, m Message, mark time.Duration) (do A
 	in.barrier.hear(m.From, m.Acks[in.self])
 	e := &in.election
 	switch {
-	case m.Goodbye:
-		in.barrier.hear(m.From, never)
+	case m.Goodbye || m.Resigns:
+		if m.Goodbye {
+			in.barrier.hear(m.From, never)
+		}
 		if m.From == e.reader {
 			e.reading, e.reader, do.Round = true, 0, true
 		}
@@ -232,6 +234,7 @@ func (in *Instance) hearReport(now time.Duration, r *Report, mark time.Duration)
 	}
 	in.hearReader(now, r)
 	ask := r.Asks[in.self]
+	in.fallback.reportedAt = max(in.fallback.reportedAt, ask.Sent)
 	in.barrier.observe(ask.Write, r.Members, now+mark)
 	if !r.Partial {
 		in.barrier.hear(r.Reader, ask.Write)

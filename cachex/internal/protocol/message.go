@@ -76,6 +76,8 @@ type Message struct {
 	Report *Report `json:"report,omitempty"`
 	// Acks has, for each writer, the [Ask.Write] of a report that the sender has applied.
 	Acks map[ID]time.Duration `json:"acks,omitempty"`
+	// Resigns says that the sender is a reader that has lost the database.
+	Resigns bool `json:"resigns,omitempty"`
 	// Goodbye says that the sender has stopped serving.
 	Goodbye bool `json:"goodbye,omitempty"`
 }

@@ -1,0 +1,147 @@
+package protocol_test
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/personsvc/personsvc/cachex/internal/change"
+	"github.com/personsvc/personsvc/cachex/internal/protocol"
+)
+
+// These tests drive one instance, message by message, through what the simulation seldom meets.
+
+const (
+	self, reader, third protocol.ID = 5, 1, 9
+	window                          = 500 * ms
+	head                            = 100
+)
+
+// started returns an instance that has read the log up to head, at one second on its clock.
+func started(members ...protocol.ID) (*protocol.Instance, *protocol.View) {
+	in := protocol.New(self, window, time.Hour)
+	in.EndPoll(time.Second, time.Second, in.BeginPoll(time.Second), &report(protocol.Ask{}, members...).Page)
+	return in, in.Follow(time.Second, nil, []string{topic}, func(key string) string { return key })
+}
+
+// report is the reader's, in answer to our ask.
+func report(ask protocol.Ask, members ...protocol.ID) *protocol.Report {
+	r := &protocol.Report{Page: protocol.Page{LogID: 1, Head: head}, Topics: []string{topic}, Reader: reader, Window: window, Asks: map[protocol.ID]protocol.Ask{self: ask}}
+	for _, id := range members {
+		r.Members = append(r.Members, protocol.Member{ID: id, Window: window, Lease: protocol.Lease})
+	}
+	return r
+}
+
+func hear(in *protocol.Instance, now time.Duration, r *protocol.Report, mark time.Duration) {
+	in.Hear(now, protocol.Message{From: r.Reader, Report: r}, mark)
+}
+
+func row(key int) change.Change { return change.Change{Topic: topic, Key: strconv.Itoa(key)} }
+
+func TestAReportIsGoodForAWindowFromTheAskAndNoLongerThanTheRegistration(t *testing.T) {
+	const sent = 2 * time.Second
+	for _, c := range []struct {
+		members     []protocol.Member
+		freshBefore time.Duration
+	}{
+		{[]protocol.Member{{ID: self, Lease: protocol.Lease}}, sent + window},
+		{[]protocol.Member{{ID: self, Lease: 100 * ms}}, sent + 100*ms},
+		{nil, 0},
+	} {
+		in, _ := started()
+		r := report(protocol.Ask{Sent: sent})
+		r.Members = c.members
+		hear(in, sent+50*ms, r, 0)
+		assert.True(t, in.CaughtUp(sent))
+		assert.False(t, in.Fresh(max(sent, c.freshBefore)))
+		assert.Equal(t, c.freshBefore > 0, in.Fresh(max(sent, c.freshBefore-1)))
+	}
+}
+
+func TestAWriteWaitsForALaterReportForEachMemberAndForTheMark(t *testing.T) {
+	in, _ := started(self, reader)
+	const earlier, began = 2 * time.Second, 3 * time.Second
+	w := in.BeginWrite(began)
+
+	hear(in, began+ms, report(protocol.Ask{Sent: earlier, Write: earlier}, self, reader), 0)
+	require.False(t, w.Observed(), "that round may have begun before the commit, or before a member joined")
+
+	hear(in, began+2*ms, report(protocol.Ask{Sent: began, Write: began}, self, reader, third), 100*ms)
+	assert.Equal(t, began+window, in.Due(w))
+	in.Hear(began+3*ms, protocol.Message{From: third, Acks: map[protocol.ID]time.Duration{self: earlier}}, 0)
+	assert.Equal(t, began+window, in.Due(w))
+	in.Hear(began+4*ms, protocol.Message{From: third, Acks: map[protocol.ID]time.Duration{self: began}}, 0)
+	assert.Equal(t, began+102*ms, in.Due(w))
+}
+
+func TestTheWitnessBringsPendingChangesAndIsOfNoUseUnlessWhole(t *testing.T) {
+	const asked = 3 * time.Second
+	in, view := started(self)
+	hear(in, 2*time.Second, report(protocol.Ask{Sent: 2 * time.Second}, self), 0)
+	loaded := view.Now()
+	stored := report(protocol.Ask{})
+	stored.Pending = change.Batch{row(1)}
+
+	blind := protocol.Blind(third, 0, &stored.Page).Report
+	blind.Topics = stored.Topics
+	require.False(t, in.HearWitness(asked, nil))
+	require.False(t, in.HearWitness(asked, []*protocol.Report{stored, blind}))
+	require.False(t, in.Fresh(asked))
+
+	require.True(t, in.HearWitness(asked, []*protocol.Report{stored}))
+	assert.True(t, in.Fresh(asked+window/2-1))
+	assert.False(t, in.Fresh(asked+window/2))
+	assert.False(t, view.Current(loaded, view.Hash("1")))
+	assert.True(t, view.Current(loaded, view.Hash("2")))
+}
+
+func TestLostHistoryEndsFreshnessUntilItsResetHasBeenReported(t *testing.T) {
+	in, view := started(self)
+	hear(in, 2*time.Second, report(protocol.Ask{Sent: 2 * time.Second}, self), 0)
+	loaded := view.Now()
+
+	restored := report(protocol.Ask{Sent: 2100 * ms}, self)
+	restored.Head = head - 10
+	_, gap := in.EndPoll(2100*ms, 2100*ms, in.BeginPoll(2100*ms), &restored.Page)
+	require.Equal(t, protocol.Lost, gap)
+	assert.False(t, view.Current(loaded, view.Hash("1")))
+	hear(in, 2200*ms, restored, 0)
+	assert.False(t, in.Fresh(2200*ms))
+
+	in.PaidReset(2300*ms, in.At())
+	hear(in, 2300*ms, restored, 0)
+	assert.False(t, in.Fresh(2300*ms))
+	restored.Asks[self] = protocol.Ask{Sent: 2300 * ms}
+	hear(in, 2300*ms, restored, 0)
+	assert.True(t, in.Fresh(2300*ms))
+}
+
+func TestAViewIsExactForManyChangesAndSafeBeyondThem(t *testing.T) {
+	in, view := started(self)
+	first := view.Now()
+	add := func(from, to int) {
+		r := report(protocol.Ask{})
+		record := protocol.Record{Prev: view.Now().Position, Position: view.Now().Position + 1}
+		for key := from; key < to; key++ {
+			record.Changes = append(record.Changes, row(key))
+		}
+		r.Head, r.Records = record.Position, []protocol.Record{record}
+		hear(in, 2*time.Second, r, 0)
+	}
+	current := func(from, to int) (count int) {
+		for key := from; key < to; key++ {
+			if view.Current(first, view.Hash(strconv.Itoa(key))) {
+				count++
+			}
+		}
+		return count
+	}
+	add(0, 400_000)
+	assert.Equal(t, 10_000, current(-10_000, 10_000))
+	add(400_000, 1_500_000)
+	assert.Zero(t, current(0, 10_000))
+}
