@@ -71,7 +71,7 @@ func New[K Key, V any](ctx context.Context, config Config[K, V]) (*Cache[K, V], 
 		return nil, named(err)
 	}
 	c.topic, err = log.Follow(ctx, changelog.TopicConfig{
-		Name: config.Name, Canonical: c.loggedKeyText, Sources: sources, Retention: config.longestLife(),
+		Name: config.Name, Table: config.Table, Canonical: c.loggedKeyText, Sources: sources, Retention: config.longestLife(),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cachex: following the change log: %w", err)

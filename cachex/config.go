@@ -98,6 +98,9 @@ func orOff[T int | float64 | time.Duration](value, fallback T) T {
 
 // withDefaults returns a config in which zero means off.
 func (c Config[K, V]) withDefaults() Config[K, V] {
+	if len(c.Sources) > 0 {
+		c.Table = c.Sources[0].Table
+	}
 	c.Table = cmp.Or(c.Table, c.Name)
 	c.TTL = cmp.Or(c.TTL, 10*time.Minute)
 	c.TTLJitter = orOff(c.TTLJitter, 0.33)

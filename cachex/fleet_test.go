@@ -238,7 +238,7 @@ func (in *instance) settle() {
 	in.t.Helper()
 	const unused = -1
 	in.invalidate(unused)
-	eventually(in.t, "the last change is in the log", func() bool { return in.Logged(unused) })
+	eventually(in.t, "the last change is in the log", func() bool { return in.log.CatchUp(in.t.Context()) == nil && !in.Stats().Bypassed && in.Logged(unused) })
 }
 
 func (in *instance) awaitFilter() cachex.FilterStats {

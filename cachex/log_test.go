@@ -1,6 +1,7 @@
 package cachex_test
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +112,22 @@ func TestChangesMadeWhileNoInstanceRanVoidOnlyTheirRows(t *testing.T) {
 	after := f.start()
 	after.requireAnswer(1, "v2", cachex.FromDatabase)
 	after.requireAnswer(2, "v1", cachex.FromRedis)
+}
+
+func TestSwitchingToRecordedWritesTakesAStopAndVoidsWhatWasCached(t *testing.T) {
+	f := newFleet(t, 1)
+	watching := f.start()
+	watching.get(1)
+	f.stored("Item:1")
+	_, err := cachex.New(t.Context(), cachex.Config[int64, string]{
+		Name: "Item", Log: watching.log, NoTriggers: true, Load: func(context.Context, []int64) (map[int64]string, error) { return nil, nil },
+	})
+	require.ErrorContains(t, err, "stop every instance")
+
+	f.rename(1, "v2")
+	require.NoError(t, watching.Sync(t.Context()))
+	stop(watching)
+	f.start(func(s *settings) { s.NoTriggers, s.unwatched = true, true }).requireAnswer(1, "v2", cachex.FromDatabase)
 }
 
 func TestAFleetSettlesOnOneReaderAndReplacesIt(t *testing.T) {

@@ -31,7 +31,7 @@ func TestSQLiteSeesTheRowsThatReplaceDeletes(t *testing.T) {
 	for _, index := range []string{
 		"(amount)",
 		"(amount DESC, shelf COLLATE NOCASE) WHERE amount > 0 AND (shelf <> ')')",
-		"(abs(amount) DESC, lower(shelf))",
+		"(abs(amount) DESC, lower(shelf) DESC /* why */)",
 		"(amount + 0) WHERE shelf IS NOT NULL -- a comment",
 	} {
 		s := sqliteShop(t)
@@ -44,6 +44,16 @@ func TestSQLiteSeesTheRowsThatReplaceDeletes(t *testing.T) {
 	}
 }
 
+func TestSQLiteSeesAReplaceThroughADefaultOrAGeneratedColumn(t *testing.T) {
+	t.Parallel()
+	s := sqliteShop(t)
+	s.exec(`DROP TABLE stock; CREATE TABLE stock (sku TEXT PRIMARY KEY, amount INT, bin TEXT NOT NULL DEFAULT 'x' UNIQUE, a TEXT, b TEXT, ab AS (a || b) UNIQUE)`)
+	a := s.start(false)
+	s.requireAfter(a, "INSERT INTO stock VALUES ('café', 1, 'x', NULL, NULL), ('milk', 3, 'y', 'p', 'q')", map[string]int{"café": 1, "milk": 3})
+	s.requireAfter(a, "REPLACE INTO stock VALUES ('tea', 2, NULL, 'o', 'q')", map[string]int{"tea": 2, "milk": 3})
+	s.requireAfter(a, "UPDATE OR REPLACE stock SET a = 'p' WHERE sku = 'tea'", map[string]int{"tea": 2})
+}
+
 func TestSQLiteSeesChangesOfTheSchema(t *testing.T) {
 	t.Parallel()
 	s := sqliteShop(t)
@@ -52,14 +62,19 @@ func TestSQLiteSeesChangesOfTheSchema(t *testing.T) {
 	s.requireAfter(a, `ALTER TABLE stock RENAME TO old; CREATE TABLE stock (sku TEXT PRIMARY KEY, amount INT);
 		INSERT INTO stock VALUES ('tea', 2)`, map[string]int{"tea": 2})
 	s.requireAfter(a, "UPDATE stock SET amount = 3", map[string]int{"tea": 3})
-	s.requireAfter(a, "DROP TRIGGER `cachex stock(sku) after update`; UPDATE stock SET amount = 4", map[string]int{"tea": 4})
+	var ours string
+	require.NoError(t, s.db.QueryRowContext(t.Context(), "SELECT name FROM sqlite_master WHERE name LIKE 'cachex % after update'").Scan(&ours))
+	s.requireAfter(a, "DROP TRIGGER `"+ours+"`; UPDATE stock SET amount = 4", map[string]int{"tea": 4})
+	s.requireAfter(a, "CREATE TRIGGER stop AFTER UPDATE ON stock BEGIN SELECT RAISE(IGNORE); END", map[string]int{"tea": 4})
+	s.requireAfter(a, "UPDATE stock SET amount = 5", map[string]int{"tea": 5})
 	s.requireAfter(a, "DELETE FROM stock", map[string]int{})
 	assert.Zero(t, s.count("sqlite_master WHERE type = 'trigger' AND tbl_name = 'old'"))
 
 	s.exec("DROP TABLE stock")
 	eventually(t, "it says that nothing is cached", func() bool { return a.Stats().Bypassed })
-	s.exec("CREATE TABLE stock (sku TEXT PRIMARY KEY, amount INT)")
+	s.exec("CREATE TABLE STOCK (sku TEXT PRIMARY KEY, amount INT)")
 	s.requireAfter(a, "INSERT INTO stock VALUES ('milk', 5)", map[string]int{"milk": 5})
+	s.requireAfter(s.start(false), "UPDATE stock SET amount = 6", map[string]int{"milk": 6})
 }
 
 func TestSQLiteKeepsTheCacheThroughBulkWorkAndBoundsItsInbox(t *testing.T) {
@@ -90,6 +105,18 @@ func TestSQLiteKeepsTheCacheThroughBulkWorkAndBoundsItsInbox(t *testing.T) {
 	assert.Equal(t, 3, rows)
 	require.NoError(t, a.Sync(t.Context()))
 	s.requireStock(a, map[string]int{"30000": 30_000}, "30000")
+}
+
+func TestRowsThatCouldNotBeDeletedFromTheInboxAreTriedAgain(t *testing.T) {
+	t.Parallel()
+	s := sqliteShop(t)
+	s.exec("CREATE TABLE fault (n INT); INSERT INTO fault VALUES (1)",
+		"CREATE TRIGGER refuse BEFORE DELETE ON cachex_inbox WHEN EXISTS (SELECT 1 FROM fault) BEGIN SELECT RAISE(ABORT, 'no'); END")
+	a := s.start(true)
+	require.NoError(t, a.Invalidate(t.Context(), "tea"))
+	eventually(t, "it is appended twice", func() bool { return s.count("cachex_log WHERE entries > 0") > 1 })
+	s.exec("DELETE FROM fault")
+	eventually(t, "the inbox is emptied", func() bool { return s.count("cachex_inbox") == 0 })
 }
 
 func TestSQLiteIsReadWhileAnotherProgramHoldsTheWriteLock(t *testing.T) {

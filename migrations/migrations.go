@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"slices"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/pressly/goose/v3"
@@ -49,12 +50,18 @@ func Up(ctx context.Context, db *sql.DB, dialect cachex.Dialect, logger *slog.Lo
 
 // Remove takes out all that Up made, but for the person table.
 func Remove(ctx context.Context, db *sql.DB, dialect cachex.Dialect) error {
-	if err := dialect.Remove(ctx, db); err != nil {
-		return err
+	err := dialect.Remove(ctx, db)
+	if err == nil {
+		_, err = db.ExecContext(ctx, "DROP TABLE IF EXISTS "+versionTable)
 	}
-	_, err := db.ExecContext(ctx, "DROP TABLE IF EXISTS "+versionTable)
+	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok && slices.Contains(denials, refusal.Number) {
+		return fmt.Errorf("this account may not change the schema (%w): use a privileged account", err)
+	}
 	return err
 }
+
+// denials are MySQL's errors for access denied to a database or a table, and for want of a privilege or of SUPER.
+var denials = []uint16{1044, 1142, 1227, 1419}
 
 func folder(dialect cachex.Dialect) string {
 	if dialect == cachex.SQLite {
@@ -118,10 +125,10 @@ func withWaysOut(err error) error {
 	}
 	const privileged = `run "personsvc migrate" once with a privileged account, ` +
 		`or give the output of "personsvc migrate --print" to an administrator`
-	switch refusal.Number {
-	case 1044, 1142, 1227: // access denied to the database, to a table, for want of a privilege
+	switch {
+	case slices.Contains(denials, refusal.Number):
 		return fmt.Errorf("this account may not change the schema (%w): %s", err, privileged)
-	case 1205: // ER_LOCK_WAIT_TIMEOUT
+	case refusal.Number == 1205: // ER_LOCK_WAIT_TIMEOUT
 		return fmt.Errorf("an open transaction or a backup holds the table (%w): try again when it has ended", refusal)
 	}
 	return err

@@ -3,6 +3,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -56,7 +57,8 @@ func New(dsn string) (*Watcher, error) {
 	return FromConfig(config), nil
 }
 
-// FromConfig is [New] for a parsed DSN. It uses the address, the account, the dialer and the TLS settings.
+// FromConfig is [New] for a parsed DSN. It uses the address, the account, the TLS settings and DialFunc, which
+// must stand in for a dialer that was registered with the driver.
 func FromConfig(config *mysql.Config) *Watcher {
 	return &Watcher{config: config.Clone(), replica: 1<<31 | rand.Uint32()}
 }
@@ -73,7 +75,7 @@ func (w *Watcher) Release() {
 func (w *Watcher) closeStream() {
 	if w.stream != nil {
 		w.stream.close()
-		w.stream, w.backlog, w.lag = nil, backlog{}, 0
+		w.stream, w.backlog, w.lag, w.schema.stale = nil, backlog{}, 0, true
 	}
 }
 
@@ -98,13 +100,14 @@ func (w *Watcher) Read(ctx context.Context, db *sql.Conn, query change.Query) (c
 
 	behind, err := w.catchUp(ctx, db, saved)
 	if errors.Is(err, errUnreadable) && w.unreadable != saved {
-		w.logger.Warn("resetting the caches, because the binary log does not go on from the saved place", "error", err)
+		w.logger.Warn("resetting the caches, because the binary log does not go on from the saved place", "error", err.Error())
 		w.unreadable = saved
 		behind, err = w.catchUp(ctx, db, saved)
 	}
 	if err != nil {
 		return change.Reading{}, err
 	}
+	w.backlog.trim() // another reader may have been further
 	w.repeat(saved)
 
 	reading := change.Reading{
@@ -133,8 +136,17 @@ func (w *Watcher) connect(ctx context.Context, identity string) (err error) {
 
 // catchUp reads towards the end of the binary log, and reports whether it is still behind.
 func (w *Watcher) catchUp(ctx context.Context, db *sql.Conn, saved place) (behind bool, err error) {
-	deadline := clock.Now() + readBudget
-	for {
+	for deadline := time.Duration(0); ; {
+		if w.lag > maxLag {
+			w.logger.Warn("resetting the caches, because the reader cannot catch up with the binary log", "tried_for", maxLag.String())
+			w.closeStream()
+			w.unreadable = saved
+		}
+		if w.stream == nil {
+			if err := w.open(ctx, saved); err != nil {
+				return false, err
+			}
+		}
 		// Rows are decoded by a table's present definition. If they are older than that, the statement that
 		// changed it lies before an end that is taken afterwards, and its reset is read along with them.
 		if err := w.schema.load(ctx, db, w.logger); err != nil {
@@ -144,18 +156,8 @@ func (w *Watcher) catchUp(ctx context.Context, db *sql.Conn, saved place) (behin
 		if err != nil {
 			return false, err
 		}
-		if w.lag > maxLag {
-			w.logger.Warn("resetting the caches, because the reader cannot catch up with the binary log", "tried_for", maxLag.String())
-			w.closeStream()
-			w.unreadable = saved
-		}
-		if w.stream == nil {
-			err = w.open(ctx, saved, end)
-		}
-		if err == nil {
-			behind, err = w.readTo(end, deadline)
-		}
-		if err != nil {
+		deadline = cmp.Or(deadline, clock.Now()+readBudget)
+		if behind, err = w.readTo(end, deadline); err != nil {
 			w.closeStream()
 			return false, err
 		}
@@ -176,17 +178,20 @@ func (w *Watcher) noteLag(behind bool) {
 }
 
 // open starts a stream at the saved place. If that is of no use it starts at the end, with a reset.
-func (w *Watcher) open(ctx context.Context, saved place, end position) (err error) {
+func (w *Watcher) open(ctx context.Context, saved place) (err error) {
 	from := saved
 	resumes := saved.Server == w.server.identity && saved != w.unreadable
 	if !resumes {
-		from = place{Lineage: 1 + rand.Int64N(1<<62), Server: w.server.identity, position: end}
+		from = place{Lineage: 1 + rand.Int64N(1<<62), Server: w.server.identity}
+		if from.position, err = w.server.end(ctx); err != nil {
+			return err
+		}
 	}
 	if w.stream, err = openStream(ctx, w.config, w.replica, from); err != nil {
 		return err
 	}
 	w.decoder.restart(w.stream.parser, resumes)
-	w.backlog = backlog{from: saved, end: w.stream.at}
+	w.backlog, w.schema.stale = backlog{from: saved, end: w.stream.at}, true // DDL before this place is never read
 	if !resumes {
 		w.repeats = nil
 		if saved.Server != "" && saved.Server != from.Server {
@@ -227,14 +232,11 @@ func (w *Watcher) endTransaction(end place) {
 	}
 }
 
-// repeat adds the changes that are due again. They count as the last thing read, so the change log must have
-// a place before that, or it would seem to have them already.
+// repeat adds the changes that are due again.
 func (w *Watcher) repeat(saved place) {
 	for topic := range w.schema.recreated {
 		w.repeats.add(change.Batch{{Topic: topic, Kind: change.Reset}}, position{}, restoreRepeat)
 	}
 	clear(w.schema.recreated)
-	if saved != w.backlog.end {
-		w.backlog.add(transaction{changes: w.repeats.take(saved.position)}, w.backlog.end)
-	}
+	w.backlog.addLate(w.repeats.take(saved.position))
 }

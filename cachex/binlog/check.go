@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -18,35 +17,40 @@ import (
 // binary log. The message says what to change.
 var ErrUnusable = errors.New("cannot read the binary log")
 
-var (
-	errNoBinaryLog = errors.New("the server has none: start it with log_bin=binlog and binlog_format=ROW")
-	errUnordered   = errors.New("the server commits out of its order: run SET PERSIST binlog_order_commits = ON")
-)
+var errNoBinaryLog = errors.New("the server has none: start it with log_bin=binlog and binlog_format=ROW")
 
-// ordered is true if a commit is visible only after all that are before it in the binary log. MariaDB has no
-// setting for that.
-const ordered = "1 /*!80000 AND @@binlog_order_commits */"
-
-// Check is for the log, which calls it once, before any Read.
-func (w *Watcher) Check(ctx context.Context, db *sql.Conn, logger *slog.Logger) error {
-	w.logger = logger
-	var (
-		hasLog, logsUs, inOrder    bool
-		format, database, identity string
-	)
-	err := db.QueryRowContext(ctx, "SELECT @@log_bin, @@sql_log_bin, "+ordered+", @@global.binlog_format, DATABASE(), "+store.MySQLServer).
-		Scan(&hasLog, &logsUs, &inOrder, &format, &database, &identity)
+// checkSettings fails for a setting with which the binary log would mislead us. Some can change at any time.
+// MySQL runs only the comments that begin with "!", and MariaDB only those with "M!".
+func checkSettings(ctx context.Context, db *sql.Conn) error {
+	var hasLog, logsUs, inOrder, logsReplicated bool
+	err := db.QueryRowContext(ctx, `SELECT @@log_bin, @@sql_log_bin, 1 /*!80000 AND @@binlog_order_commits */,
+/*!80000 @@log_replica_updates */ /*M! @@log_slave_updates OR NOT EXISTS (SELECT 1 FROM information_schema.global_status
+  WHERE variable_name IN ('SLAVES_RUNNING', 'WSREP_CLUSTER_SIZE') AND variable_value <> '0') */ LIMIT 1`).Scan(&hasLog, &logsUs, &inOrder, &logsReplicated)
 	switch {
 	case err != nil:
 		return err
 	case !hasLog:
-		err = errNoBinaryLog
+		return errNoBinaryLog
 	case !logsUs:
-		err = errors.New("our own connections are left out of it: stop setting sql_log_bin=0 for them")
+		return errors.New("our own connections are left out of it: stop setting sql_log_bin=0 for them")
 	case !inOrder:
-		err = errUnordered
-	default:
-		err = w.tryReading(ctx, identity, database)
+		return errors.New("the server commits out of its order: run SET PERSIST binlog_order_commits = ON")
+	case !logsReplicated:
+		return errors.New("it lacks the changes that come by replication: start the server with log_slave_updates=ON")
+	}
+	return nil
+}
+
+// Check is for the log, which calls it once, before any Read.
+func (w *Watcher) Check(ctx context.Context, db *sql.Conn, logger *slog.Logger) error {
+	w.logger = logger
+	var format, identity string
+	err := db.QueryRowContext(ctx, "SELECT @@global.binlog_format, "+store.MySQLServer).Scan(&format, &identity)
+	if err != nil {
+		return err
+	}
+	if err = checkSettings(ctx, db); err == nil {
+		err = w.tryReading(ctx, identity)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnusable, err)
@@ -57,26 +61,15 @@ func (w *Watcher) Check(ctx context.Context, db *sql.Conn, logger *slog.Logger) 
 	return nil
 }
 
-func (w *Watcher) tryReading(ctx context.Context, identity, database string) error {
+func (w *Watcher) tryReading(ctx context.Context, identity string) error {
 	if err := w.connect(ctx, identity); err != nil {
 		return err
 	}
 	defer w.Release()
-	status := w.server.status(ctx)
-	if status.err != nil {
-		return w.withGrant(status.err)
+	end, err := w.server.end(ctx)
+	if err == nil {
+		w.stream, err = openStream(ctx, w.config, w.replica, place{Server: identity, position: end})
 	}
-	names := func(list string) bool {
-		return slices.ContainsFunc(strings.Split(list, ","), func(name string) bool { return strings.EqualFold(name, database) })
-	}
-	if status.only != "" && !names(status.only) {
-		return fmt.Errorf("it leaves out our database: add binlog-do-db=%s to the server's settings", database)
-	}
-	if status.only == "" && names(status.except) {
-		return fmt.Errorf("it leaves out our database: take binlog-ignore-db=%s out of the server's settings", database)
-	}
-	var err error
-	w.stream, err = openStream(ctx, w.config, w.replica, place{Server: identity, position: status.end})
 	return w.withGrant(err)
 }
 

@@ -20,6 +20,8 @@ import (
 const (
 	// maxKeyBytes bounds one transaction's keys, as change.MaxPending bounds their number.
 	maxKeyBytes = 32 << 20
+	// maxInflated bounds the time that one compressed transaction takes.
+	maxInflated = 256 << 20
 	// warnInterval is how often one reason for a reset is logged.
 	warnInterval = time.Minute
 	tableIDBytes = 6
@@ -191,7 +193,7 @@ func (d *decoder) unpack(e event) error {
 	// The parser expects the stream's checksum on every event, but does not look at it.
 	checksum := len(e.raw) - replication.EventHeaderSize - len(e.body)
 	var p packet
-	for buffer := make([]byte, 4<<10); ; p.reset() {
+	for buffer, total := make([]byte, 4<<10), 0; ; p.reset() {
 		header := buffer[:replication.EventHeaderSize]
 		if _, err := io.ReadFull(inflated, header); errors.Is(err, io.EOF) {
 			return nil
@@ -200,6 +202,9 @@ func (d *decoder) unpack(e event) error {
 		}
 		const sizeAt = 9
 		size := binary.LittleEndian.Uint32(header[sizeAt:])
+		if total += int(size); total > maxInflated {
+			return errUndecodable
+		}
 		binary.LittleEndian.PutUint32(header[sizeAt:], size+uint32(checksum))
 		_, _ = p.Write(header)
 		if _, err := io.CopyBuffer(&p, io.LimitReader(inflated, int64(size)-replication.EventHeaderSize), buffer); err != nil {

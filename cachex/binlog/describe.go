@@ -4,14 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/personsvc/personsvc/cachex/internal/change"
 	"github.com/personsvc/personsvc/cachex/internal/store"
 )
 
@@ -20,6 +18,7 @@ type definition struct {
 	columns     []column
 	foreignKeys []foreignKey
 	hidden      bool // from our account
+	versioned   bool // MariaDB logs a delete from such a table as an update
 }
 
 type foreignKey struct {
@@ -57,7 +56,7 @@ func (s *schema) load(ctx context.Context, db *sql.Conn, logger *slog.Logger) (e
 	if err := s.readVersions(ctx, db); err != nil {
 		return err
 	}
-	s.tables, s.inbox, s.anyOther = map[tableName]*table{}, &table{}, nil
+	s.tables, s.anyOther = map[tableName]*table{}, nil
 	for _, topic := range s.topics {
 		p := planner{schema: s, definitions: definitions, topic: topic, logger: logger, seen: map[string]bool{}}
 		p.plan(s.sources[topic])
@@ -99,6 +98,11 @@ FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER 
 		return nil, err
 	}
 	var d definition
+	d.versioned, err = store.SelectOne[bool](ctx, db,
+		"SELECT table_type = 'SYSTEM VERSIONED' FROM information_schema.tables WHERE table_schema = ? AND table_name = ?", name.database, name.table)
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range columns {
 		d.columns = append(append(d.columns, make([]column, max(0, c.number-1-len(d.columns)))...), c.column) // a gap is a hidden column
 	}
@@ -138,108 +142,3 @@ func (d *definition) indexes(names []string) (found []int) {
 }
 
 func acts(rule string) bool { return rule != "RESTRICT" && rule != "NO ACTION" }
-
-// A planner makes the rules of one source. InnoDB carries out cascades by itself, so the binary log has only
-// the row that began one, and the rules must cover the source's ancestors.
-type planner struct {
-	*schema
-	definitions map[tableName]*definition
-	topic       string
-	logger      *slog.Logger
-	seen        map[string]bool
-}
-
-const cascaded = "a foreign key may have cascaded to rows whose keys are not in the binary log"
-
-func (p *planner) plan(source change.Source) {
-	name := tableName{p.database, source.Table}
-	d := p.definitions[name]
-	own := rule{actions: inserted | updated | deleted, key: d.indexes(source.Key), kind: change.Reset}
-	if len(source.Key) > 0 {
-		own.reason = "the table's key columns are missing, or hidden from this account"
-	}
-	p.add(name, own)
-	for _, key := range d.foreignKeys {
-		p.follow(key, acts(key.onDelete), acts(key.onUpdate), p.keyInParent(d, source.Key, key), source)
-	}
-}
-
-// keyInParent returns the parent's columns that hold the source's key, if it has them all.
-func (p *planner) keyInParent(child *definition, sourceKey []string, key foreignKey) []int {
-	parent := p.definitions[key.parent]
-	var names []string
-	for _, name := range sourceKey {
-		i := slices.IndexFunc(key.columns, func(column string) bool { return strings.EqualFold(column, name) })
-		if i < 0 || parent == nil {
-			return nil
-		}
-		names = append(names, key.refers[i])
-	}
-	if names == nil {
-		return nil
-	}
-	theirs, ours := parent.indexes(names), child.indexes(sourceKey)
-	for i, at := range theirs {
-		if c := parent.columns[at]; ours == nil || !c.comparesExactly() && (c.dataType != "binary" || c.fullType != child.columns[ours[i]].fullType) {
-			return nil
-		}
-	}
-	return theirs
-}
-
-// follow adds rules for deletes or updates of a foreign key's parent, and for whatever can cause those unlogged.
-func (p *planner) follow(key foreignKey, deletes, updates bool, keyColumns []int, source change.Source) {
-	if !deletes && !updates {
-		return
-	}
-	parent := p.definitions[key.parent]
-	if deletes {
-		r := rule{actions: deleted, key: keyColumns, kind: change.Flush, reason: cascaded}
-		if len(source.Key) == 0 {
-			r.kind = change.Reset
-		}
-		p.add(key.parent, r)
-	}
-	if updates {
-		p.add(key.parent, rule{actions: updated, when: parent.indexes(key.refers), key: keyColumns, kind: change.Reset, reason: cascaded})
-	}
-	if parent.hidden {
-		p.suspectEveryTable(key.parent)
-	}
-	for _, next := range parent.foreignKeys {
-		// The parent's rows go with a cascading delete. Its columns change with an update, or with SET NULL.
-		shared := updates && slices.ContainsFunc(next.columns, func(column string) bool {
-			return slices.ContainsFunc(key.refers, func(refers string) bool { return strings.EqualFold(refers, column) })
-		})
-		nextDeletes := deletes && next.onDelete == "CASCADE" || shared && acts(next.onDelete)
-		nextUpdates := shared && acts(next.onUpdate)
-		if id := fmt.Sprint(key.parent, next.name, nextDeletes, nextUpdates); !p.seen[id] {
-			p.seen[id] = true
-			p.follow(next, nextDeletes, nextUpdates, nil, source)
-		}
-	}
-}
-
-func (p *planner) add(name tableName, r rule) {
-	r.topic = p.topic
-	t, columns := p.tables[name.folded()], p.definitions[name].columns
-	if t == nil {
-		t = &table{columns: columns}
-		p.tables[name.folded()] = t
-	}
-	if !slices.Equal(t.columns, columns) { // two tables whose names differ only in case
-		r.key, r.when, r.kind = nil, nil, change.Reset
-	}
-	if t.rules = append(t.rules, r); !slices.Contains(t.dependents, p.topic) {
-		t.dependents = append(t.dependents, p.topic)
-	}
-}
-
-func (p *planner) suspectEveryTable(hidden tableName) {
-	p.logger.Warn("a foreign key cascades from a table that this account cannot see, so an update or delete in any table resets the cache; grant SELECT on it",
-		"source", p.topic, "table", hidden.database+"."+hidden.table)
-	if p.anyOther == nil {
-		p.anyOther = &table{}
-	}
-	p.anyOther.rules = append(p.anyOther.rules, rule{topic: p.topic, actions: updated | deleted, kind: change.Reset})
-}

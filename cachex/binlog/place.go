@@ -52,11 +52,22 @@ func (b *backlog) add(t transaction, end place) {
 	}
 	// A run of like transactions, such as resets, is kept once.
 	if n := len(b.parts); n > 0 && len(t.inbox) == 0 && slices.Equal(t.changes, b.changes[len(b.changes)-b.parts[n-1].changes:]) {
-		b.parts[n-1].end = end.position
+		if last := &b.parts[n-1]; last.end.before(end.position) {
+			last.end = end.position
+		}
 		return
 	}
 	b.changes, b.inbox = append(b.changes, t.changes...), append(b.inbox, t.inbox...)
 	b.parts = append(b.parts, part{end.position, len(t.changes), len(t.inbox)})
+}
+
+// addLate adds changes that come from no transaction. An append with the present end may be under way without
+// them, so only a later place shows that the change log has them.
+func (b *backlog) addLate(changes change.Batch) {
+	end, beyond := b.end, b.end
+	beyond.Offset++
+	b.add(transaction{changes: changes}, beyond)
+	b.end = end
 }
 
 // moveTo drops what the change log has by now. It reports false if the backlog does not lead on from there,
@@ -71,11 +82,15 @@ func (b *backlog) moveTo(saved place) bool {
 		return false
 	}
 	b.from = saved
-	for len(b.parts) > 0 && !saved.before(b.parts[0].end) {
+	b.trim()
+	return true
+}
+
+func (b *backlog) trim() {
+	for len(b.parts) > 0 && b.from.Lineage == b.end.Lineage && !b.from.before(b.parts[0].end) {
 		b.changes, b.inbox, b.parts = b.changes[b.parts[0].changes:], b.inbox[b.parts[0].inbox:], b.parts[1:]
 	}
 	if len(b.parts) == 0 {
 		b.changes, b.inbox, b.parts = nil, nil, nil
 	}
-	return true
 }

@@ -136,6 +136,8 @@ func (r *rig) awaitRepeat(changes string) {
 		r.Exec("UPDATE cachex_log SET entries = entries + 1")
 		if got := r.read(); got != "" || time.Now().After(deadline) {
 			require.Equal(r.t, changes, got)
+			r.Exec("UPDATE cachex_log SET entries = entries + 1")
+			require.Equal(r.t, changes, r.read(), "until a later place is saved")
 			return
 		}
 	}

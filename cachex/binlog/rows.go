@@ -62,9 +62,9 @@ func (d *decoder) rows(e event, did action) {
 		}
 		if rows == nil {
 			var err error
-			if rows, err = parse[*replication.RowsEvent](d, e); err != nil || !t.matches(rows.Table) {
+			if rows, err = parse[*replication.RowsEvent](d, e); err != nil || !t.matches(rows.Table) || len(rows.Rows) == 0 { // an image may have no column
 				d.schema.doubted = true
-				d.voidTable(t, change.Reset, "a table's rows are too large, or do not fit its definition")
+				d.voidTable(t, change.Reset, "a table's rows are too large, are empty, or do not fit its definition")
 				return
 			}
 		}

@@ -61,6 +61,7 @@ func TestAnImageWithoutTheKeyIsNoGuess(t *testing.T) {
 		step{minimal + "DELETE FROM item WHERE id = 1", "flush"},
 		step{minimal + "INSERT INTO item (id) VALUES (2)", "reset"},
 	)
+	watch(t, "CREATE TABLE one (id INT PRIMARY KEY DEFAULT 7)", "one(id)").play(step{minimal + "INSERT INTO one VALUES ()", "reset"})
 }
 
 func TestAKeyIsWrittenAsSelectGivesIt(t *testing.T) {
@@ -134,6 +135,12 @@ func TestACascadeThatIsAddedLaterOrLeadsToItsOwnTable(t *testing.T) {
 		step{"ALTER TABLE node ADD FOREIGN KEY (up) REFERENCES node (id) ON DELETE SET NULL", "reset"},
 		step{"DELETE FROM node WHERE id = 1", "1 flush"},
 	)
+}
+
+func TestACascadeFromATableThatKeepsItsHistory(t *testing.T) {
+	watch(t, `CREATE TABLE org (id INT PRIMARY KEY) /*M! WITH SYSTEM VERSIONING */; INSERT INTO org VALUES (5);
+		CREATE TABLE item (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES org (id) ON DELETE CASCADE)`, "item(id)").
+		play(step{"DELETE FROM org", "5"})
 }
 
 func TestACascadeFromBeyondATableThatTheAccountCannotSee(t *testing.T) {

@@ -67,7 +67,7 @@ type schema struct {
 }
 
 func newSchema(sources map[string]change.Source) schema {
-	return schema{sources: sources, topics: slices.Sorted(maps.Keys(sources)), stale: true, recreated: map[string]bool{}}
+	return schema{sources: sources, topics: slices.Sorted(maps.Keys(sources)), inbox: &table{}, stale: true, recreated: map[string]bool{}}
 }
 
 func (s *schema) find(database, name []byte) *table {
@@ -117,12 +117,9 @@ func (s *schema) check(ctx context.Context, db *sql.Conn, saved map[string]strin
 }
 
 func (s *schema) readVersions(ctx context.Context, db *sql.Conn) error {
-	inOrder, err := store.SelectOne[bool](ctx, db, "SELECT "+ordered)
+	err := checkSettings(ctx, db)
 	if err != nil {
 		return err
-	}
-	if !inOrder {
-		return errUnordered
 	}
 	versions := make(map[string]string, len(s.sources)) // a Reading may hold the last
 	for topic, source := range s.sources {

@@ -3,7 +3,7 @@ package binlog
 import (
 	"context"
 	"errors"
-	"net"
+	"fmt"
 	"strings"
 	"time"
 
@@ -24,43 +24,6 @@ const (
 )
 
 var errBusy = errors.New("the server has not said where its binary log ends")
-
-// dial opens a connection that chooses no database.
-func dial(ctx context.Context, config *mysql.Config, readTimeout time.Duration) (*client.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*silence)
-	defer cancel()
-	secure := config.TLS.Clone()
-	if secure != nil && secure.ServerName == "" {
-		secure.ServerName, _, _ = net.SplitHostPort(config.Addr)
-	}
-	dialer := client.Dialer(new(net.Dialer).DialContext)
-	if config.DialFunc != nil {
-		dialer = config.DialFunc
-	}
-	keep := func() bool { return false }
-	conn, err := client.ConnectWithDialer(ctx, config.Net, config.Addr, config.User, config.Passwd, "",
-		func(ctx context.Context, network, address string) (net.Conn, error) {
-			socket, err := dialer(ctx, network, address)
-			if err == nil {
-				keep = context.AfterFunc(ctx, func() { _ = socket.Close() }) // the handshake heeds no context
-			}
-			return socket, err
-		},
-		func(c *client.Conn) error {
-			c.SetTLSConfig(secure)
-			c.ReadTimeout, c.WriteTimeout = readTimeout, silence
-			return nil
-		})
-	if err == nil && !keep() {
-		return nil, ctx.Err()
-	}
-	if err != nil && secure != nil && config.AllowFallbackToPlaintext && strings.Contains(err.Error(), "does not support TLS") { // tls=preferred
-		plain := config.Clone()
-		plain.TLS = nil
-		return dial(ctx, plain, readTimeout)
-	}
-	return conn, err
-}
 
 // identify returns the server's identity, as the change log has it, and the account's name.
 func identify(conn *client.Conn) (identity, account string, err error) {
@@ -93,9 +56,8 @@ type server struct {
 }
 
 type status struct {
-	end          position
-	only, except string // the databases that are logged, and those that are not
-	err          error
+	end position
+	err error
 }
 
 func connectServer(ctx context.Context, config *mysql.Config) (*server, error) {
@@ -130,20 +92,16 @@ func (s *server) close() {
 
 // end returns a position after every transaction that was committed before the call.
 func (s *server) end(ctx context.Context) (position, error) {
-	answer := s.status(ctx)
-	return answer.end, answer.err
-}
-
-func (s *server) status(ctx context.Context) status {
 	if s.answer != nil { // to an earlier call, so it is too old
 		if late := s.await(ctx); late.err != nil {
-			return late
+			return position{}, late.err
 		}
 	}
 	answer := make(chan status, 1)
 	s.answer, s.askedAt = answer, clock.Now()
 	go func() { answer <- s.ask() }()
-	return s.await(ctx)
+	got := s.await(ctx)
+	return got.end, got.err
 }
 
 func (s *server) await(ctx context.Context) status {
@@ -167,6 +125,12 @@ func (s *server) ask() status {
 	if result.RowNumber() == 0 {
 		return status{err: errNoBinaryLog}
 	}
+	// A filter goes by the default database of a statement, so any filter can hide a change of our tables.
+	for column, setting := range map[int]string{2: "binlog-do-db", 3: "binlog-ignore-db"} {
+		if databases := cell(result, column); databases != "" {
+			return status{err: fmt.Errorf("it is filtered, which can hide changes: take %s=%s out of the server's settings", setting, databases)}
+		}
+	}
 	offset, err := result.GetUint(0, 1)
-	return status{end: position{cell(result, 0), offset}, only: cell(result, 2), except: cell(result, 3), err: err}
+	return status{end: position{cell(result, 0), offset}, err: err}
 }

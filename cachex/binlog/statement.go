@@ -15,6 +15,10 @@ var (
 	preamble = regexp.MustCompile(`^(?s:[\s(]+|/\*M?!\d*|/\*.*?\*/|\*/|(?:--|#)[^\n]*)*`)
 	verb     = regexp.MustCompile(`^[a-z]*`)
 
+	// changesNothing leaves out MariaDB's ANALYZE UPDATE, which is run.
+	changesNothing = regexp.MustCompile(`^(begin|commit|rollback|savepoint|release|grant|revoke|flush|optimize|set password|set default role|analyze\s+(no_write_to_binlog\s+|local\s+)?tables?)\b|^$`)
+	// notWords matches strings, quoted names, comments, and the marks of a comment that is run.
+	notWords = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\x60[^\x60]*\x60|/\*m?!\d*|/\*.*?\*/|\*/|(?:-- |#)[^\n]*`)
 	// ownWrite matches this library's writes that change no cached table, on a server that logs statements.
 	ownWrite = regexp.MustCompile(`^(insert into|update|delete from) cachex_(log|members) |^delete cachex_inbox from `)
 	// createsFromQuery can call a function that writes. A server that logs rows logs it without the query.
@@ -30,9 +34,12 @@ func (d *decoder) statement(database, text string) {
 	if text == "BEGIN" {
 		return
 	}
-	text = strings.ToLower(text[len(preamble.FindString(text)):])
+	skipped := preamble.FindString(text)
+	text = strings.ToLower(text[len(skipped):])
+	if !strings.Contains(skipped, "!") && changesNothing.MatchString(text) { // we cannot tell if such a comment was run
+		return
+	}
 	switch verb.FindString(text) {
-	case "begin", "commit", "rollback", "savepoint", "release", "grant", "revoke", "flush", "analyze", "optimize":
 	case "xa":
 		d.xaStatement(text)
 	case "create", "alter", "drop", "rename", "truncate", "repair":
@@ -42,10 +49,8 @@ func (d *decoder) statement(database, text string) {
 			d.resetAll(loggedAsStatement)
 		}
 	default:
-		if text != "" && !strings.HasPrefix(text, "set password") && !strings.HasPrefix(text, "set default role") {
-			d.schema.stale = true
-			d.resetAll("the binary log has a statement of an unknown kind")
-		}
+		d.schema.stale = true
+		d.resetAll("the binary log has a statement of an unknown kind")
 	}
 }
 
@@ -55,7 +60,7 @@ func (d *decoder) definition(database, text string) {
 	if changesNoRows.MatchString(text) {
 		return
 	}
-	if createsFromQuery.MatchString(text) {
+	if createsFromQuery.MatchString(notWords.ReplaceAllString(text, " ")) {
 		d.resetAll(loggedAsStatement)
 	}
 	kind := change.Reset

@@ -31,13 +31,25 @@ func TestRowsThatAreOlderThanTheDefinitionComeWithAReset(t *testing.T) {
 	r.play(step{"INSERT INTO item VALUES (1, 2); ALTER TABLE item MODIFY n INT FIRST", "2 reset"})
 }
 
+func TestAReaderThatTakesOverAgainReadsTheDefinitionsAnew(t *testing.T) {
+	r := watch(t, `CREATE TABLE org (id INT PRIMARY KEY); INSERT INTO org VALUES (5);
+		CREATE TABLE item (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES org (id) ON DELETE CASCADE)`, "item(id)")
+	first := r.watcher
+	r.handOver()
+	r.play(step{"RENAME TABLE org TO team; ALTER TABLE team ADD tenant INT NOT NULL DEFAULT 77 FIRST", "reset"})
+	r.watcher = first
+	r.play(step{"DELETE FROM team", "5"})
+}
+
 func TestAWriteThatIsLoggedAsAStatementResetsEverything(t *testing.T) {
 	r := watch(t, items+"; CREATE TRIGGER g AFTER INSERT ON other FOR EACH ROW DELETE FROM item", "item(id)")
 	const asText = "SET binlog_format = STATEMENT; "
 	r.play(
 		step{asText + "INSERT INTO item (id) VALUES (1)", "reset"},
 		step{asText + "INSERT INTO other (id) VALUES (1)", "reset"},
-		step{asText + "CREATE TABLE third SELECT 1 AS n", "reset"},
+		step{asText + "CREATE /* a copy */ TABLE third SELECT 1 AS n", "reset"},
+		step{asText + "CREATE TABLE fourth (kind ENUM('text', 'select'))", ""},
+		step{asText + r.on("/*M! commit */", "ANALYZE") + " UPDATE other SET id = 2", "reset"},
 		step{asText + "DELETE FROM cachex_members WHERE id = 1", ""},
 	)
 }

@@ -134,6 +134,9 @@ func (b *backend) openLog(ctx context.Context, pools *database.Pools, redisClien
 		Logger:      logger,
 	})
 	if errors.Is(err, binlog.ErrUnusable) {
+		if cfg.Binlog != "" {
+			err = fmt.Errorf("--binlog: %w", err)
+		}
 		return fmt.Errorf("%w; or, if only this service writes to the table, start it with --changes own", err)
 	}
 	if err != nil {

@@ -85,6 +85,7 @@ func TestScrapeReportsTheCountersOfTheCache(t *testing.T) {
 		`filter_fill_ratio 0.25`,
 		`filter_error_ratio 0.03`,
 		`log_fresh 1`,
+		`log_reading 0`,
 		`log_witnessed 1`,
 		`log_isolated 0`,
 		`log_lag_seconds 0.04`,

@@ -37,9 +37,10 @@ type appender struct {
 	busy    atomic.Bool
 	restAt  clock.Mark[time.Duration]
 
-	// These belong to the reader's goroutine.
-	last       appendJob
-	appendedAt time.Duration
+	// discarding is the job that has won, while its rows of the inbox are being deleted.
+	discarding atomic.Pointer[appendJob]
+
+	appendedAt time.Duration // belongs to the reader's goroutine
 }
 
 // pending is the changes that a page's head lacks.
@@ -64,15 +65,11 @@ func newAppender(l *Log, session *store.Session, rounds *batch.Rounds[struct{}])
 }
 
 // gather joins what a round found. It leaves out rows of the inbox that are in the log, and about to be deleted.
-func (a *appender) gather(page *store.Page, reading change.Reading, resets change.Batch) pending {
+func gather(page *store.Page, reading change.Reading, resets change.Batch, discarding *appendJob) pending {
 	p := pending{page: page, changes: append(slices.Clip(reading.Changes), resets...), inbox: slices.Clone(reading.Inbox), urgent: reading.Urgent}
 	var appended []int64
-	if records := a.last.records; len(records) > 0 && len(page.Inbox) > 0 {
-		a.log.look(func(in *protocol.Instance, _ time.Duration) {
-			if position := records[len(records)-1].Position; position <= page.Head && in.Knows(position) {
-				appended = a.last.inbox
-			}
-		})
+	if discarding != nil && discarding.records[len(discarding.records)-1].Position <= page.Head {
+		appended = discarding.inbox
 	}
 	for i, id := range page.InboxIDs {
 		if _, found := slices.BinarySearch(appended, id); !found {
@@ -108,7 +105,7 @@ func (a *appender) offer(p pending, next bookmark, partial bool) (started bool) 
 		record = protocol.Record{Prev: record.Position, Position: max(record.Position+1, p.page.Clock), Changes: rest.Head(maxRecordBytes)}
 		job.records = append(job.records, record)
 	}
-	a.last, a.appendedAt = job, now
+	a.appendedAt = now
 	a.busy.Store(true)
 	a.jobs <- job
 	return true
@@ -151,6 +148,8 @@ func (a *appender) append(ctx context.Context, job appendJob) error {
 	if len(job.inbox) == 0 {
 		return nil
 	}
+	a.discarding.Store(&job)
+	defer a.discarding.Store(nil) // what could not be deleted is appended again
 	a.rounds.Start()
 	return a.session.Do(ctx, func(ctx context.Context, c *store.Conn) error { return c.Discard(ctx, job.inbox) })
 }

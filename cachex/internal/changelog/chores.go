@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,7 @@ type chores struct {
 	log                             *Log
 	session                         *store.Session
 	registering, pruning, resetting trouble
+	registered                      atomic.Bool
 	size                            atomic.Int64
 
 	mu     sync.Mutex
@@ -71,13 +73,30 @@ func (c *chores) do(ctx context.Context, t *trouble, job func(context.Context, *
 // register tells writers to wait for this instance.
 func (c *chores) register(ctx context.Context) {
 	r := store.Registration{ID: c.log.id, Window: c.log.Window, Retention: c.retention()}
-	r.Sources = []byte("\n" + strings.Join(slices.Sorted(maps.Keys(c.sources())), "\n") + "\n")
-	_ = c.do(ctx, &c.registering, func(ctx context.Context, conn *store.Conn) error { return conn.Register(ctx, r) })
+	lines := slices.Sorted(maps.Keys(c.sources()))
+	c.mu.Lock()
+	for _, t := range c.topics {
+		lines = append(lines, modeLine(t.Name, len(t.Sources) > 0))
+	}
+	c.mu.Unlock()
+	r.Sources = []byte("\n" + strings.Join(lines, "\n") + "\n")
+	_ = c.do(ctx, &c.registering, func(ctx context.Context, conn *store.Conn) error {
+		renewed, err := conn.Register(ctx, r)
+		if c.registered.Swap(true) && !renewed {
+			c.log.look((*protocol.Instance).Unsettle)
+		}
+		return err
+	})
 }
 
-// lists reports whether a registration's sources include topic.
-func lists(sources []byte, topic string) bool {
-	return bytes.Contains(sources, []byte("\n"+topic+"\n"))
+// modeLine is how a registration says that it has a cache, and how that learns of changes.
+func modeLine(name string, watched bool) string {
+	return name + " watched=" + strconv.FormatBool(watched)
+}
+
+// lists reports whether some member's registration has a line: a source's topic, or a cache's mode.
+func lists(page *store.Page, line string) bool {
+	return slices.ContainsFunc(page.Sources, func(lines []byte) bool { return bytes.Contains(lines, []byte("\n"+line+"\n")) })
 }
 
 // deregister only saves time: a registration that stays behind slows writes until it expires.

@@ -55,7 +55,7 @@ func (l *Log) awaitReport(ctx context.Context, after time.Duration) error {
 	var err error
 	asked := false
 	l.await(ctx, func(in *protocol.Instance, now time.Duration) (bool, time.Duration) {
-		limit := after + l.Window/2
+		limit := after + l.Window
 		switch {
 		case in.CaughtUp(after):
 			err = nil

@@ -1,10 +1,12 @@
 package changelog
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +31,20 @@ type bookmark struct {
 	Place    json.RawMessage          `json:"place,omitempty"`
 	Sources  map[string]change.Source `json:"sources,omitempty"`
 	Versions map[string]string        `json:"versions,omitempty"`
+}
+
+func bookmarkOf(page *store.Page) (saved bookmark) {
+	_ = json.Unmarshal(page.Place, &saved) // without one, every source is new
+	return saved
+}
+
+func (b bookmark) watches(table string) bool {
+	for _, source := range b.Sources {
+		if strings.EqualFold(source.Table, table) {
+			return true
+		}
+	}
+	return false
 }
 
 // A reader does the rounds of an instance that reads the database's changes for the fleet.
@@ -90,20 +106,20 @@ func (r *reader) round(ctx context.Context) error {
 	}
 	r.open.Store(true)
 
-	sweep := clock.Now() >= r.sweepAt
+	sweep, discarding := clock.Now() >= r.sweepAt, r.appender.discarding.Load()
 	page, err := l.poller.poll(ctx, r.session, sweep)
 	if err != nil {
 		return err
 	}
-	var saved bookmark
-	_ = json.Unmarshal(page.Place, &saved) // without one, every source is new
+	discarding = cmp.Or(r.appender.discarding.Load(), discarding)
+	saved := bookmarkOf(page)
 	reading, next, err := r.read(ctx, page, saved)
 	r.trouble.note(ctx, err)
 	if err != nil {
 		return err
 	}
 
-	pending := r.appender.gather(page, reading, versionResets(saved, next))
+	pending := gather(page, reading, versionResets(saved, next), discarding)
 	report := protocol.Report{
 		Page: page.Page, Asks: asks, Pending: pending.changes, Partial: reading.Behind || page.InboxOverflows(),
 		Topics: slices.Collect(maps.Keys(reading.Versions)), Unwatched: reading.Unwatched,
@@ -123,12 +139,14 @@ func (r *reader) round(ctx context.Context) error {
 }
 
 // read asks the watcher, and returns the bookmark that goes with its answer. Without a watcher, the bookmark
-// stays as it is for those who have one.
+// is kept for those who have one.
 func (r *reader) read(ctx context.Context, page *store.Page, saved bookmark) (reading change.Reading, next bookmark, err error) {
-	if r.log.Watcher == nil {
-		return reading, saved, nil
-	}
 	query := change.Query{Server: page.Server, Place: saved.Place, Sources: r.sources(page, saved), Versions: saved.Versions}
+	if r.log.Watcher == nil {
+		next = bookmark{Place: saved.Place, Sources: query.Sources, Versions: maps.Clone(saved.Versions)}
+		maps.DeleteFunc(next.Versions, func(topic, _ string) bool { return next.Sources[topic].Table == "" })
+		return reading, next, nil
+	}
 	err = r.session.Do(ctx, func(ctx context.Context, c *store.Conn) (err error) {
 		reading, err = r.log.Watcher.Read(ctx, c.Conn, query)
 		return err
@@ -140,7 +158,7 @@ func (r *reader) read(ctx context.Context, page *store.Page, saved bookmark) (re
 func (r *reader) sources(page *store.Page, saved bookmark) map[string]change.Source {
 	sources, now := r.log.chores.sources(), clock.Now()
 	for topic, source := range saved.Sources {
-		if _, known := r.wantedAt[topic]; !known || slices.ContainsFunc(page.Sources, func(list []byte) bool { return lists(list, topic) }) {
+		if _, known := r.wantedAt[topic]; !known || lists(page, topic) {
 			r.wantedAt[topic] = now
 		}
 		if now-r.wantedAt[topic] < sourceLife {

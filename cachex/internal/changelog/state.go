@@ -87,7 +87,7 @@ func (t *trouble) note(ctx context.Context, err error) {
 			t.logger.Info("can " + t.what + " again")
 		}
 	} else if t.last.Swap(&err) == nil && ctx.Err() == nil {
-		t.logger.Warn("cannot "+t.what, "error", err)
+		t.logger.Warn("cannot "+t.what, "error", err.Error()) // go-mysql's errors would print their stacks
 	}
 }
 

@@ -4,16 +4,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"time"
 
 	"github.com/personsvc/personsvc/cachex/internal/change"
+	"github.com/personsvc/personsvc/cachex/internal/clock"
 	"github.com/personsvc/personsvc/cachex/internal/protocol"
 	"github.com/personsvc/personsvc/cachex/internal/store"
 )
 
-// maxBackfill is the most changes that a starting cache replays. Entries stamped earlier are reloaded.
-const maxBackfill = 200_000
+const (
+	// maxBackfill is the most changes that a starting cache replays. Entries stamped earlier are reloaded.
+	maxBackfill   = 200_000
+	startPatience = 2 * time.Second
+)
 
 // ErrSuperseded says that the log cannot bring a filter up to date, so it must be built again.
 var ErrSuperseded = errors.New("the change log does not lead from the filter to the present")
@@ -21,6 +26,7 @@ var ErrSuperseded = errors.New("the change log does not lead from the filter to 
 // TopicConfig says which changes concern a cache.
 type TopicConfig struct {
 	Name      string
+	Table     string                  // for a cache with no sources, the one that it would watch
 	Sources   []change.Source         // resolved; none if writers record every change
 	Canonical func(key string) string // turns a key as it was logged into the form that readers use
 	Retention time.Duration           // the longest life of anything stamped
@@ -62,27 +68,58 @@ func (l *Log) Follow(ctx context.Context, config TopicConfig) (*Topic, error) {
 		began = in.At()
 	})
 
-	err := t.backfill(ctx, began)
+	err := t.checkMode(ctx)
 	if err == nil {
-		_, err = l.reader.rounds.Do(ctx)
+		err = t.backfill(ctx, began)
 	}
 	if err == nil {
-		err = l.CatchUp(ctx)
+		err = t.awaitUse(ctx)
 	}
 	if err != nil {
 		t.Close()
 		return nil, err
 	}
-	// A source that is new to the log begins with a reset, and nothing can be cached until that has a position.
-	for l.AwaitRecord(ctx, t.LastReset()) && !t.Now().Covers(t.LastReset()) && ctx.Err() == nil {
-	}
 	return t, nil
+}
+
+// awaitUse returns once what is loaded can be cached: a report has covered the sources, and the reset with which
+// a new source begins has its position. Behind a backlog it gives up, and the first reads go to the database.
+func (t *Topic) awaitUse(ctx context.Context) error {
+	l := t.log
+	for limit := clock.Now() + startPatience; clock.Now() < limit; {
+		if _, err := l.reader.rounds.Do(ctx); err != nil {
+			return err
+		}
+		if l.AwaitReport(ctx) == nil && (l.AwaitRecord(ctx, t.LastReset()) || l.reader.appender.trouble.err() != nil) {
+			break
+		}
+		_ = clock.Sleep(ctx, l.instance.Tick()/5)
+	}
+	return ctx.Err()
 }
 
 // Close stops following the topic.
 func (t *Topic) Close() {
 	t.log.chores.remove(t)
 	t.log.look(func(in *protocol.Instance, _ time.Duration) { in.Unfollow(t.View) })
+}
+
+// checkMode keeps apart instances that watch a cache's tables and instances that do not, since the second would
+// miss the writes of the first. For the same reason it voids the entries that watching ones left in Redis.
+func (t *Topic) checkMode(ctx context.Context) error {
+	l, watched := t.log, len(t.Sources) > 0
+	l.chores.register(ctx)
+	page, err := l.poller.polls.Do(ctx)
+	switch {
+	case err != nil:
+		return err
+	case lists(page, modeLine(t.Name, !watched)):
+		return fmt.Errorf("another instance has the cache %s and learns of its changes in the other way; "+
+			"stop every instance, and wait %v if one was killed, to switch between watching tables and recording writes", t.Name, protocol.Lease)
+	case !watched && bookmarkOf(page).watches(t.Table):
+		return l.Post(ctx, change.Batch{{Topic: Unwatched(t.Name), Kind: change.Reset}})
+	}
+	return nil
 }
 
 func (t *Topic) backfill(ctx context.Context, upTo protocol.Stamp) error {

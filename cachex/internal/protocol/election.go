@@ -11,7 +11,9 @@ import (
 type election struct {
 	reading    bool
 	reader     ID            // the last one heard, or zero
-	servedAt   time.Duration // when we sent the last ask that a peer's report has handed back
+	servedAt   time.Duration // when a peer's report last handed back a newer ask of ours
+	handedBack time.Duration // when that was sent
+	wholeAt    time.Duration // when a report was last whole
 	readAt     time.Duration // when our own last whole round began
 	resignedAt time.Duration // what readAt was when we last resigned
 	askedAt    map[ID]time.Duration
@@ -27,6 +29,10 @@ const (
 	maxReportBytes = 64 << 10
 	maxRecent      = 4
 )
+
+// maxPartial is how long a reader's partial reports keep others from reading. More readers would not speed up
+// one that is behind, but that one skips ahead sooner than this.
+const maxPartial = 6 * time.Second
 
 // patience is how long a reader may be silent.
 func (in *Instance) patience() time.Duration { return in.window / 2 }
@@ -48,7 +54,12 @@ func (in *Instance) hearReader(now time.Duration, r *Report) {
 		return
 	}
 	sent := r.Asks[in.self].Sent
-	e.reader, e.servedAt = r.Reader, max(e.servedAt, sent)
+	if !r.Partial || e.wholeAt == 0 {
+		e.wholeAt = now
+	}
+	if e.reader = r.Reader; sent > e.handedBack && now-sent <= in.window && now-e.wholeAt < maxPartial {
+		e.handedBack, e.servedAt = sent, now
+	}
 	outranked := cmp.Or(cmp.Compare(r.Window, in.window), cmp.Compare(r.Reader, in.self)) < 0
 	if !r.Partial && sent != 0 && now-sent <= in.patience() && (outranked || now-e.readAt > in.patience()) {
 		e.reading = false
@@ -77,6 +88,7 @@ func (in *Instance) EndRound(r Report) Message {
 	e := &in.election
 	r.Reader, r.Window, r.Retired, r.Records = in.self, in.window, !e.reading, nil
 	if in.apply(&r) {
+		e.wholeAt = max(e.wholeAt, r.Asks[in.self].Sent)
 		e.readAt = r.Asks[in.self].Sent
 		in.barrier.acknowledge(in.self, &r)
 	} else {

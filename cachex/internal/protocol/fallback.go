@@ -45,12 +45,12 @@ func (in *Instance) OutOfReach(now time.Duration) bool {
 // a change made by plain SQL.
 func (in *Instance) Term() time.Duration { return in.window / 2 }
 
-// NeedsWitness reports whether reports have stopped, and the witness may stand in for them. It may not
-// beside a peer that was never heard through Redis, whose writes it knows nothing of.
+// NeedsWitness reports whether reports have stopped, and the witness may stand in for them. It may not if they
+// stopped before the database did, nor beside a peer that was never heard through Redis, whose writes it knows nothing of.
 func (in *Instance) NeedsWitness(now time.Duration) bool {
 	asOf := in.follower.asOf
 	return now-in.fallback.reportedAt > in.window*2/5 && in.OutOfReach(now) && in.follower.trusts(asOf) &&
-		now-max(asOf, in.fallback.polledAt) < in.grace &&
+		in.fallback.polledAt-asOf < in.window && now-max(asOf, in.fallback.polledAt) < in.grace &&
 		!slices.ContainsFunc(in.members, func(m Member) bool { return m.ID != in.self && in.peers[m.ID].heardAt == 0 })
 }
 

@@ -105,15 +105,14 @@ func (in *Instance) EndPoll(began, now time.Duration, from Stamp, p *Page) (reac
 	case p.LogID == f.logID && p.prunedPast(from.Position):
 		gap = Pruned
 		f.restart(p.LogID, p.Head, in.OwesReset())
-		in.unsettle(now)
+		f.distrust(now) // the pending changes went with the rest
+		in.Unsettle(now)
 	default:
 		gap = Lost
 		in.LoseHistory(now, p)
 	}
 	in.members = p.Members
-	if !slices.ContainsFunc(p.Members, in.isSelf) {
-		in.unsettle(now)
-	}
+	in.checkListed(now, p.Members)
 	return f.at().Position >= p.Head, gap
 }
 
@@ -123,7 +122,7 @@ func (in *Instance) LoseHistory(now time.Duration, p *Page) {
 	in.follower.distrust(never)
 	in.follower.restart(p.LogID, p.Head, true)
 	in.election.recent, in.election.reported, in.election.pass = nil, 0, 0
-	in.unsettle(now)
+	in.Unsettle(now)
 }
 
 // OwesReset reports whether a reset of every topic must be recorded before this instance can be fresh.
@@ -136,7 +135,14 @@ func (in *Instance) PaidReset(now time.Duration, at Stamp) {
 	}
 }
 
-func (in *Instance) unsettle(now time.Duration) { in.barrier.unsettledUntil = now + in.window }
+// Unsettle is called when this instance's registration has gone missing.
+func (in *Instance) Unsettle(now time.Duration) { in.barrier.unsettledUntil = now + in.window }
+
+func (in *Instance) checkListed(now time.Duration, members []Member) {
+	if !slices.ContainsFunc(members, in.isSelf) {
+		in.Unsettle(now)
+	}
+}
 
 func (in *Instance) isSelf(m Member) bool { return m.ID == in.self }
 
@@ -235,6 +241,9 @@ func (in *Instance) hearReport(now time.Duration, r *Report, mark time.Duration)
 	in.hearReader(now, r)
 	ask := r.Asks[in.self]
 	in.fallback.reportedAt = max(in.fallback.reportedAt, ask.Sent)
+	if ask.Sent != 0 { // or else the round may be older than our first registration
+		in.checkListed(now, r.Members)
+	}
 	in.barrier.observe(ask.Write, r.Members, now+mark)
 	if !r.Partial {
 		in.barrier.hear(r.Reader, ask.Write)

@@ -99,6 +99,36 @@ func TestTheWitnessBringsPendingChangesAndIsOfNoUseUnlessWhole(t *testing.T) {
 	assert.True(t, view.Current(loaded, view.Hash("2")))
 }
 
+func TestAWriteDistrustsAListThatLacksItsOwnInstance(t *testing.T) {
+	in, _ := started(self, reader, third)
+	const began = 3 * time.Second
+	w := in.BeginWrite(began)
+	hear(in, began, report(protocol.Ask{Sent: began, Write: began}), 0)
+	assert.Equal(t, began+window, in.Due(w))
+}
+
+func TestTheWitnessIsForADatabaseThatStoppedWhenTheReportsDid(t *testing.T) {
+	for lastPoll, needed := range map[time.Duration]bool{2100 * ms: true, time.Minute: false} {
+		in, _ := started(self)
+		hear(in, 2*time.Second, report(protocol.Ask{Sent: 2 * time.Second}, self), 0)
+		in.EndPoll(lastPoll, lastPoll, in.BeginPoll(lastPoll), &report(protocol.Ask{}, self).Page)
+		in.FailPoll(false)
+		assert.Equal(t, needed, in.NeedsWitness(lastPoll+window))
+	}
+}
+
+func TestAReaderThatIsBehindKeepsItsRoleForAWhile(t *testing.T) {
+	in, _ := started(self, reader)
+	now := 2 * time.Second
+	hear(in, now, report(protocol.Ask{Sent: now - ms}, self, reader), 0)
+	for ; !in.Reading(now + 99*ms); now += 100 * ms {
+		slow := report(protocol.Ask{Sent: now - 100*ms}, self, reader)
+		slow.Partial = true
+		hear(in, now+100*ms, slow, 0)
+	}
+	assert.InDelta(t, 8, now.Seconds(), 0.3)
+}
+
 func TestLostHistoryEndsFreshnessUntilItsResetHasBeenReported(t *testing.T) {
 	in, view := started(self)
 	hear(in, 2*time.Second, report(protocol.Ask{Sent: 2 * time.Second}, self), 0)

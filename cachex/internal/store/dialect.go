@@ -18,7 +18,7 @@ type Dialect struct {
 	limited string // wraps a SELECT that has a LIMIT, to make it part of a UNION
 	discard string // begins a DELETE from the inbox that touches no other row than those it names
 
-	// These take a table's name. The first finds its real name, and whether it is a view.
+	// These take a table's name. The first finds its real name, and what it is if its rows lie elsewhere.
 	findTable, listColumns string
 	// hasTable is a condition, with %s for the table's name.
 	hasTable string
@@ -65,7 +65,7 @@ var MySQL = &Dialect{
 	setup:        "SET " + MySQLIsolation + ", autocommit = 1, lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, sql_select_limit = 18446744073709551615, sql_safe_updates = 0",
 	limited:      "(%s)",
 	discard:      "DELETE cachex_inbox FROM cachex_inbox FORCE INDEX (PRIMARY)",
-	findTable:    "SELECT table_name, table_type = 'VIEW' FROM information_schema.tables WHERE table_schema = DATABASE() AND LOWER(table_name) = LOWER(?)",
+	findTable:    "SELECT table_name, CASE WHEN table_type = 'VIEW' THEN 'view' WHEN UPPER(engine) IN ('MRG_MYISAM', 'FEDERATED', 'CONNECT', 'SPIDER') THEN CONCAT(engine, ' table') ELSE '' END FROM information_schema.tables WHERE table_schema = DATABASE() AND LOWER(table_name) = LOWER(?)",
 	listColumns:  "SELECT column_name, column_key = 'PRI', data_type LIKE '%int', data_type LIKE '%int' OR data_type = 'year' OR data_type = 'decimal' AND numeric_scale = 0 FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ?",
 	hasTable:     "EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = '%s')",
 	listTriggers: "SELECT trigger_name, action_statement FROM information_schema.triggers WHERE trigger_schema = DATABASE() AND trigger_name LIKE 'cachex%'",
@@ -116,7 +116,7 @@ var SQLite = &Dialect{
 	server:       "''",
 	limited:      "SELECT * FROM (%s)",
 	discard:      "DELETE FROM cachex_inbox",
-	findTable:    "SELECT name, type = 'view' FROM sqlite_master WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE",
+	findTable:    "SELECT name, CASE WHEN type = 'view' THEN 'view' WHEN rootpage = 0 THEN 'virtual table' ELSE '' END FROM sqlite_master WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE",
 	listColumns:  "SELECT name, pk > 0, type LIKE '%INT%', type = '' OR type LIKE '%INT%' OR type LIKE 'NUM%' OR type LIKE 'DEC%' FROM pragma_table_xinfo(?)",
 	hasTable:     "EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = '%s')",
 	listTriggers: "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND name LIKE 'cachex%'",

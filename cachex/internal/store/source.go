@@ -20,10 +20,9 @@ type Column struct {
 // Describe returns a table's name as the database spells it, and its columns.
 func (c *Conn) Describe(ctx context.Context, table string) (string, []Column, error) {
 	type found struct {
-		name string
-		view bool
+		name, proxy string
 	}
-	tables, err := Select(ctx, c, func(t *found) []any { return []any{&t.name, &t.view} }, c.dialect.findTable, table)
+	tables, err := Select(ctx, c, func(t *found) []any { return []any{&t.name, &t.proxy} }, c.dialect.findTable, table)
 	if err != nil {
 		return "", nil, err
 	}
@@ -35,8 +34,8 @@ func (c *Conn) Describe(ctx context.Context, table string) (string, []Column, er
 		return "", nil, fmt.Errorf("there is no table %q that this account can see", table)
 	case len(tables) > 1:
 		return "", nil, fmt.Errorf("%q could mean the table %q or %q; spell it exactly", table, tables[0].name, tables[1].name)
-	case tables[0].view:
-		return "", nil, fmt.Errorf("%q is a view; name the tables that it reads", table)
+	case tables[0].proxy != "":
+		return "", nil, fmt.Errorf("%q is a %s; name the tables that hold its rows", table, tables[0].proxy)
 	}
 	columns, err := Select(ctx, c, func(c *Column) []any { return []any{&c.Name, &c.Primary, &c.Integer, &c.Numeric} }, c.dialect.listColumns, tables[0].name)
 	return tables[0].name, columns, err

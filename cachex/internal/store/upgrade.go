@@ -3,12 +3,9 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/go-sql-driver/mysql"
 )
 
 // Format 1 had triggers on the cached tables, which wrote to cachex_changes. It held nothing worth keeping:
@@ -78,10 +75,7 @@ func onlyIf(condition, statement string) []string {
 
 // canRetire reports whether the old tables may go: no old instance has been registered for as long as one
 // serves through an outage by default, and this account can tell that no trigger writes to them.
-func (d *Dialect) canRetire(ctx context.Context, db interface {
-	Querier
-	Execer
-}) bool {
+func (d *Dialect) canRetire(ctx context.Context, db database) bool {
 	inUse, err := SelectOne[bool](ctx, db, "SELECT EXISTS (SELECT 1 FROM cachex_instances WHERE expires_us > "+d.clock+" - 300000000)")
 	return err == nil && !inUse && d.requireTriggerPrivilege(ctx, db) == nil
 }
@@ -96,24 +90,6 @@ func (d *Dialect) retire(ctx context.Context, conn *sql.Conn) error {
 		return nil
 	}
 	return err
-}
-
-// requireTriggerPrivilege keeps an account that is shown no triggers from taking it that there are none.
-// MySQL checks the privilege first, so a trigger on a table that does not exist is a harmless way to ask.
-func (d *Dialect) requireTriggerPrivilege(ctx context.Context, db Execer) error {
-	if d == SQLite {
-		return nil
-	}
-	_, err := db.ExecContext(ctx, "CREATE TRIGGER cachex_probe BEFORE INSERT ON cachex_no_such_table FOR EACH ROW DO 0")
-	if _, answered := errors.AsType[*mysql.MySQLError](err); answered && !isDenied(err) {
-		return nil
-	}
-	return fmt.Errorf("taking off the triggers of an earlier release needs the TRIGGER privilege on the database: %w", err)
-}
-
-func isDenied(err error) bool {
-	refusal, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && (refusal.Number == 1044 || refusal.Number == 1142) // to the database, to a table
 }
 
 // Script returns a migration for the database's own client, which is safe to run on any format. A script

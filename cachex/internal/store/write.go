@@ -3,14 +3,11 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/personsvc/personsvc/cachex/internal/change"
 	"github.com/personsvc/personsvc/cachex/internal/protocol"
@@ -23,7 +20,7 @@ func (c *Conn) Append(ctx context.Context, r protocol.Record, place []byte) (won
 SELECT ?, pos, ?, ?, ? FROM (SELECT MAX(pos) AS pos FROM cachex_log) AS head WHERE pos = ?`,
 		r.Position, len(r.Changes), append([]byte{}, place...), r.Changes.Encode(), r.Prev)
 	const duplicate, deadlock = 1062, 1213
-	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok && (refusal.Number == duplicate || refusal.Number == deadlock) {
+	if number := numberOf(err); number == duplicate || number == deadlock {
 		return false, nil
 	}
 	return added == 1, err
@@ -75,19 +72,19 @@ type Registration struct {
 
 // Register renews a registration, or makes a new one. Each has a key of its own, so that it never collides
 // with a row of a dump that is being restored.
-func (c *Conn) Register(ctx context.Context, r Registration) error {
+func (c *Conn) Register(ctx context.Context, r Registration) (renewed bool, err error) {
 	now := c.dialect.clock
 	args := []any{protocol.Lease.Microseconds(), r.Window.Microseconds(), r.Retention.Microseconds(), r.Sources, int64(r.ID)}
 	lease, err := SelectOne[int64](ctx, c, "SELECT MAX(lease) FROM cachex_members WHERE id = ? AND expires_us > "+now, int64(r.ID))
 	if err != nil {
-		return err
+		return false, err
 	}
 	if lease == 0 {
 		_, err = c.exec(ctx, "INSERT INTO cachex_members (expires_us, window_us, retention_us, sources, id, lease) VALUES ("+now+" + ?, ?, ?, ?, ?, ?)", append(args, 1+rand.Int64N(1<<62))...)
-		return err
+		return false, err
 	}
 	_, err = c.exec(ctx, "UPDATE cachex_members SET expires_us = "+now+" + ?, window_us = ?, retention_us = ?, sources = ? WHERE id = ? AND lease = ?", append(args, lease)...)
-	return err
+	return true, err
 }
 
 // Deregister ends an instance's registration.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"regexp"
+	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -14,11 +14,29 @@ import (
 
 type trigger struct{ name, sql string }
 
-func namePrefix(source change.Source) string { return "cachex " + source.Topic() + " " }
+// namePrefix has a checksum because the names of triggers ignore case, and topics do not.
+func namePrefix(source change.Source) string {
+	return fmt.Sprintf("cachex %s %08x ", source.Topic(), crc32.ChecksumIEEE([]byte(source.Topic())))
+}
+
+type column struct {
+	name      string
+	fallback  string // the default that REPLACE stores for a NULL, or NULL
+	generated bool
+}
+
+// value is the SQL for what a write is about to store.
+func (c column) value() string {
+	if c.fallback == "NULL" {
+		return "NEW." + store.Quote(c.name)
+	}
+	return "coalesce(NEW." + store.Quote(c.name) + ", " + c.fallback + ")"
+}
 
 // triggersFor returns the triggers that a source needs, given the table's present indexes.
 func triggersFor(ctx context.Context, db *sql.Conn, source change.Source) ([]trigger, error) {
-	columns, err := store.Select(ctx, db, func(name *string) []any { return []any{name} }, "SELECT name FROM pragma_table_xinfo(?)", source.Table)
+	columns, err := store.Select(ctx, db, func(c *column) []any { return []any{&c.name, &c.fallback, &c.generated} },
+		`SELECT name, coalesce(CASE WHEN "notnull" THEN dflt_value END, 'NULL'), hidden > 1 FROM pragma_table_xinfo(?)`, source.Table)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +44,7 @@ func triggersFor(ctx context.Context, db *sql.Conn, source change.Source) ([]tri
 		return nil, fmt.Errorf("there is no table %q", source.Table)
 	}
 	for _, name := range source.Key {
-		if !slices.ContainsFunc(columns, func(column string) bool { return strings.EqualFold(column, name) }) {
+		if !slices.ContainsFunc(columns, func(c column) bool { return strings.EqualFold(c.name, name) }) {
 			return nil, fmt.Errorf("there is no column %q", name) // SQLite would find out only when a write fails
 		}
 	}
@@ -62,6 +80,10 @@ func triggersFor(ctx context.Context, db *sql.Conn, source change.Source) ([]tri
 	conflicts, err := conflictsOf(ctx, db, source, columns)
 	if len(conflicts) > 0 {
 		var body []string
+		// A generated column of NEW is computed from only those others that some trigger names.
+		if slices.ContainsFunc(columns, func(c column) bool { return c.generated }) {
+			body = append(body, "SELECT "+newRow(columns))
+		}
 		for _, conflict := range conflicts {
 			body = append(body, post("", " FROM "+table, conflict))
 		}
@@ -80,45 +102,4 @@ func keyOf(row string, columns []string) string {
 		parts[i] = fmt.Sprintf("length(CAST(%[1]s AS BLOB)) || ':' || %[1]s", row+store.Quote(column))
 	}
 	return "(" + strings.Join(parts, " || ") + ")"
-}
-
-var (
-	// indexParts finds the terms of a CREATE INDEX, and its condition.
-	indexParts = regexp.MustCompile(`(?is)\bON\b[^(]*\((.*?)\)\s*(?:WHERE\b(.*))?$`)
-	sortOrder  = regexp.MustCompile(`(?i)\s(ASC|DESC)\s*(,|$)`)
-)
-
-// conflictsOf returns a condition for each way in which a row with another key can collide with NEW.
-func conflictsOf(ctx context.Context, db *sql.Conn, source change.Source, columns []string) (conflicts []string, err error) {
-	type index struct {
-		terms, sql  string
-		expressions bool
-	}
-	indexes, err := store.Select(ctx, db, func(i *index) []any { return []any{&i.terms, &i.expressions, &i.sql} }, `
-SELECT coalesce(group_concat(printf('"%w" = NEW."%w" COLLATE "%w"', c.name, c.name, c.coll), ' AND '), ''), min(c.cid) < 0,
-  coalesce((SELECT sql FROM sqlite_master WHERE name = i.name), '')
-FROM pragma_index_list(?1) AS i, pragma_index_xinfo(i.name) AS c WHERE i."unique" AND c.key GROUP BY i.name
-UNION ALL SELECT 'rowid = NEW.rowid', 0, '' FROM pragma_table_list(?1) WHERE NOT wr AND NOT EXISTS (
-  SELECT 1 FROM pragma_table_info(?1) WHERE pk AND name = ?2 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk'))
-ORDER BY 1, 3`, source.Table, strings.Join(source.Key, ","))
-	for _, i := range indexes {
-		conflict, parts := i.terms, indexParts.FindStringSubmatch(strings.TrimSpace(i.sql))
-		if i.expressions {
-			if parts == nil {
-				return nil, fmt.Errorf("cannot read the index %q", i.sql)
-			}
-			var row []string // NEW, under the names that the expressions use
-			for _, column := range columns {
-				if strings.Contains(strings.ToLower(parts[1]), strings.ToLower(column)) {
-					row = append(row, fmt.Sprintf("NEW.%[1]s AS %[1]s", store.Quote(column)))
-				}
-			}
-			conflict = fmt.Sprintf("(%[1]s\n) = (SELECT %[1]s\nFROM (SELECT %[2]s))", sortOrder.ReplaceAllString(parts[1], "$2"), strings.Join(append(row, "1"), ", "))
-		}
-		if parts != nil && parts[2] != "" { // a partial index is used only by a query that repeats its condition
-			conflict += " AND (" + parts[2] + "\n)"
-		}
-		conflicts = append(conflicts, conflict)
-	}
-	return conflicts, err
 }

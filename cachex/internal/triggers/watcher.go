@@ -18,8 +18,11 @@ import (
 	"github.com/personsvc/personsvc/cachex/internal/store"
 )
 
-// retryInterval is how often triggers that could not be installed are tried again.
-const retryInterval = time.Second
+const (
+	// retryInterval is how often triggers that could not be installed are tried again.
+	retryInterval = time.Second
+	maxRepairs    = 4
+)
 
 // A Watcher implements [change.Watcher]. The zero value is ready for Check.
 type Watcher struct {
@@ -45,18 +48,19 @@ func (w *Watcher) Release() {}
 // every topic.
 func (w *Watcher) Read(ctx context.Context, db *sql.Conn, query change.Query) (change.Reading, error) {
 	topics := slices.Sorted(maps.Keys(query.Sources))
-	for {
-		version, err := store.SelectOne[int64](ctx, db, "PRAGMA schema_version")
-		if err != nil {
-			return change.Reading{}, err
+	version, err := schemaVersion(ctx, db)
+	// A repair may change the version, and so may somebody else meanwhile. It is done when it changes nothing.
+	for repairs := 0; err == nil && (version != w.version || !slices.Equal(topics, w.topics) || len(w.unwatched) > 0 && clock.Now() > w.retryAt); repairs++ {
+		if repairs == maxRepairs {
+			return change.Reading{}, errors.New("the schema keeps changing")
 		}
-		if version == w.version && slices.Equal(topics, w.topics) && (len(w.unwatched) == 0 || clock.Now() < w.retryAt) {
-			break
+		if err = w.repair(ctx, db, query.Sources); err == nil {
+			w.version, w.topics, w.retryAt = version, topics, clock.Now()+retryInterval
+			version, err = schemaVersion(ctx, db)
 		}
-		if err := w.repair(ctx, db, query.Sources); err != nil {
-			return change.Reading{}, err
-		}
-		w.version, w.topics, w.retryAt = version, topics, clock.Now()+retryInterval
+	}
+	if err != nil {
+		return change.Reading{}, err
 	}
 	reading := change.Reading{Versions: make(map[string]string, len(topics)), Unwatched: w.unwatched}
 	for _, topic := range topics {
@@ -65,10 +69,18 @@ func (w *Watcher) Read(ctx context.Context, db *sql.Conn, query change.Query) (c
 	return reading, nil
 }
 
+func schemaVersion(ctx context.Context, db *sql.Conn) (int64, error) {
+	return store.SelectOne[int64](ctx, db, "PRAGMA schema_version")
+}
+
 // repair makes the triggers what the sources and the schema call for.
 func (w *Watcher) repair(ctx context.Context, db *sql.Conn, sources map[string]change.Source) error {
-	existing, err := store.Select(ctx, db, func(t *trigger) []any { return []any{&t.name, &t.sql} },
-		"SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND name LIKE 'cachex %'")
+	// The newest trigger runs first, and can stop the others with RAISE. So one of ours that is older than
+	// somebody else's counts as wrong.
+	existing, err := store.Select(ctx, db, func(t *trigger) []any { return []any{&t.name, &t.sql} }, `
+SELECT name, CASE WHEN EXISTS (SELECT 1 FROM sqlite_master AS other WHERE type = 'trigger' AND name NOT LIKE 'cachex %'
+  AND tbl_name = ours.tbl_name COLLATE NOCASE AND other.rowid > ours.rowid) THEN '' ELSE sql END
+FROM sqlite_master AS ours WHERE type = 'trigger' AND name LIKE 'cachex %'`)
 	if err != nil {
 		return err
 	}
