@@ -62,7 +62,7 @@ lint: ## Check formatting, and run go vet and golangci-lint on every module
 	@scripts/install.sh lint
 	@! gofmt -l . | grep .
 	@for module in . examples bench; do \
-		echo "lint $$module"; (cd $$module && go vet ./... && "$(TOOLS)/lint/bin/golangci-lint" run) || failed=1; \
+		echo "lint $$module"; (cd $$module && go vet -tags upgrade ./... && "$(TOOLS)/lint/bin/golangci-lint" run --build-tags upgrade) || failed=1; \
 	done; exit $${failed:-0}
 
 docs: ## Generate the OpenAPI files from the handlers' comments

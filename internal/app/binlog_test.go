@@ -75,12 +75,24 @@ func TestAServerWithoutABinaryLog(t *testing.T) {
 	f.showsAndCaches(seeded)
 }
 
+func TestAFilteredBinaryLogStopsTheStart(t *testing.T) {
+	t.Parallel()
+	root := ownServer(t, "--binlog-ignore-db=ignored")
+	root.exec(t, "CREATE DATABASE ignored")
+	s := root.as(t, "USAGE", "ALL")
+	// Ours need not be the one left out: a statement that is run from there can change any database.
+	for _, database := range []string{root.mysql.Name, "ignored"} {
+		s.url = strings.Replace(s.url, root.mysql.Name, database, 1)
+		requireMentions(t, s.refusesToStart(t), "binlog-ignore-db=ignored", ownChanges)
+	}
+}
+
 // The cases share one server, which takes seconds to start.
 func TestTheServersSettings(t *testing.T) {
 	t.Parallel()
 	cert, err := servers.NewCertificate(t.TempDir())
 	require.NoError(t, err)
-	root := ownServer(t, "--binlog-ignore-db=ignored", "--ssl-cert="+cert.CertFile, "--ssl-key="+cert.KeyFile)
+	root := ownServer(t, "--ssl-cert="+cert.CertFile, "--ssl-key="+cert.KeyFile)
 	root.migrate(t)
 	root.fill(t, 10)
 	set := func(t *testing.T, variable, value string) {
@@ -88,13 +100,6 @@ func TestTheServersSettings(t *testing.T) {
 		root.exec(t, "SET GLOBAL "+variable+" = "+value)
 		t.Cleanup(func() { root.mysql.Exec("SET GLOBAL " + variable + " = " + before) })
 	}
-
-	t.Run("the database is left out of the binary log", func(t *testing.T) {
-		root.exec(t, "CREATE DATABASE ignored")
-		s := root.as(t, "USAGE", "ALL")
-		s.url = strings.Replace(s.url, root.mysql.Name, "ignored", 1)
-		requireMentions(t, s.refusesToStart(t), "binlog-ignore-db", ownChanges)
-	})
 
 	if !root.isMariaDB(t) { // which always commits in order
 		t.Run("commits are out of order", func(t *testing.T) {

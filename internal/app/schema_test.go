@@ -41,6 +41,7 @@ func TestOneInstanceMigratesAtATime(t *testing.T) {
 }
 
 func TestALimitedAccountServesAfterAPrivilegedMigration(t *testing.T) {
+	t.Parallel()
 	root := mysqlStore(t)
 	s := root.as(t, limited, replication)
 	requireToldToMigrate(t, s.refusesToStart(t))

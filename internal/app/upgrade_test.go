@@ -99,6 +99,7 @@ func TestAnUpgradeKeepsEveryPersonAndFailsNobodysWrites(t *testing.T) {
 }
 
 func TestAnUpgradeThatIsHeldUpFailsNobodysWrites(t *testing.T) {
+	t.Parallel()
 	s := mysqlStore(t)
 	s.loadOldRelease(t)
 	release := s.hold(t, "SELECT * FROM products") // its triggers can't be dropped, so their tables must stay
@@ -265,6 +266,7 @@ func TestRemoveLeavesOnlyTheUsersTables(t *testing.T) {
 }
 
 func TestInstancesServeNothingStaleAfterARemove(t *testing.T) {
+	t.Parallel()
 	onEachStore(t, func(t *testing.T, s store) {
 		f := s.startOnTen(t)
 		f.caches(people{6: person(6, 0)})
