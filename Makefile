@@ -5,7 +5,7 @@ SUITE = $(shell go list ./... | grep -v /internal/faults)
 OLD_RELEASE = 6792615
 GO_TEST = TEST_NO_SKIP=1 go test -count=1 $(TESTFLAGS)
 
-.PHONY: help run test test-suite test-faults test-modules upgrade bench bench-scale lab lint docs release image up down
+.PHONY: help run test simulation test-suite test-faults test-modules upgrade bench bench-scale lab lint docs release image up down
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -27,6 +27,9 @@ history: ## Check 1,000,000 reads and 20,000 writes on three instances for a sta
 	@scripts/install.sh mysql redis
 	@$(GO_TEST) -v -timeout 1h ./internal/faults -run TestHistory -long
 
+simulation: ## Run the protocol's simulation for 2,000 seeds, in about 4 minutes
+	@$(GO_TEST) -v -timeout 1h ./cachex/internal/protocol -run AnyOneFault -seeds 2000
+
 faults: ## Run the long form of each fault test; TESTFLAGS='-run TestRedis' picks some
 	@scripts/install.sh mysql redis zookeeper
 	@$(GO_TEST) -v -timeout 2h ./internal/faults -long
@@ -43,7 +46,7 @@ test-modules: ## Test the examples and the benchmarks, which are modules of thei
 	@cd examples && $(GO_TEST) ./...
 	@cd bench && $(GO_TEST) ./...
 
-bench: ## Measure against the peers, in about 6 minutes; ARGS=--help lists the flags
+bench: ## Measure against the peers, in about 9 minutes; ARGS=--help lists the flags
 	@scripts/install.sh mysql redis wrk
 	@go run -C bench ./cmd/bench $(ARGS)
 
@@ -79,7 +82,7 @@ redis-replicas redis-sentinel redis-cluster:
 release: ## Build an archive in dist/; VERSION, GOOS and GOARCH choose which
 	rm -rf dist/$(RELEASE)
 	CGO_ENABLED=0 go build -trimpath -buildvcs=auto -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$(RELEASE)/ .
-	git ls-files README.md 'LICENSE*' docs ':!*.go' | tar -c -f - -T - | tar -x -f - -C dist/$(RELEASE)
+	git ls-files README.md CHANGELOG.md 'LICENSE*' docs ':!*.go' | tar -c -f - -T - | tar -x -f - -C dist/$(RELEASE)
 	tar -c -z -f dist/$(RELEASE).tar.gz -C dist $(RELEASE)
 
 image: ## Build the Docker image
