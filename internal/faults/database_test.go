@@ -149,6 +149,7 @@ func refuseWrites(begin, end string) func(*rig) fault {
 				return unless(len(peers) == 0, "instance %d still has %+v", i, peers)
 			})
 		}
+		require.Equal(r, history.WriteRefused, r.load.Put(r.victim, r.spare()).Outcome, "a write on an instance that is not registered")
 		return fault{heal: func() { finish(end) }}
 	}
 }
