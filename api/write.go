@@ -28,7 +28,7 @@ func (a *API) createPerson(c *gin.Context) error {
 	if err != nil {
 		return err
 	}
-	person, err := a.people.Create(c.Request.Context(), patch)
+	person, err := a.people.Create(patch)
 	status, err := a.acknowledge(c, http.StatusCreated, person.ID, err)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (a *API) updatePerson(c *gin.Context, whole bool) error {
 	if whole {
 		patch = patch.Whole()
 	}
-	person, err := a.people.Update(c.Request.Context(), id, patch, precondition(c.Request.Header))
+	person, err := a.people.Update(id, patch, precondition(c.Request.Header))
 	status, err := a.acknowledge(c, http.StatusOK, id, err)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func (a *API) deletePerson(c *gin.Context) error {
 	if err != nil {
 		return err
 	}
-	err = a.people.Delete(c.Request.Context(), id, precondition(c.Request.Header))
+	err = a.people.Delete(id, precondition(c.Request.Header))
 	status, err := a.acknowledge(c, http.StatusNoContent, id, err)
 	if err != nil {
 		return err

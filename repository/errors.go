@@ -50,6 +50,18 @@ func explain(err error) error {
 	return uncertain(err)
 }
 
+// isRefusal reports whether a statement was turned down for what it would store, and so certainly not made.
+func isRefusal(err error) bool {
+	code := model.CodeOf(explain(err))
+	_, fromMySQL := errors.AsType[*mysql.MySQLError](err)
+	return code == model.Invalid || code == model.Conflict || fromMySQL || errors.Is(err, errAmbiguous)
+}
+
+func isLockFailure(err error) bool {
+	refusal, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && (refusal.Number == 1205 || refusal.Number == 1213) // ER_LOCK_WAIT_TIMEOUT, ER_LOCK_DEADLOCK
+}
+
 // uncertain is the outcome of a write that may have committed.
 func uncertain(err error) error {
 	return &model.Error{

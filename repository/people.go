@@ -3,6 +3,7 @@ package repository
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 
 	"gorm.io/gorm"
@@ -18,30 +19,42 @@ const (
 type Pools struct {
 	Loads  *gorm.DB // the cache's loads and id scans
 	Lists  *gorm.DB
-	Writes *gorm.DB // on MySQL, must count the rows that an UPDATE matches, not those it changes
+	Writes *gorm.DB // on MySQL, must take several statements at once, and count the rows that an UPDATE matches
 }
 
 // A Tx is the transaction of a write.
-type Tx = gorm.ConnPool
+type Tx = interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+}
 
-// A Recorder is called in the transaction of each write, once the row has been changed.
-type Recorder func(ctx context.Context, tx Tx, id int64) error
+// A Recorder is called in the transaction of some writes, once their rows have been changed.
+type Recorder func(ctx context.Context, tx Tx, ids []int64) error
 
 // People is the person table.
 type People struct {
-	pools        Pools
-	plainColumns bool     // see storesExactly
-	record       Recorder // optional
+	pools   Pools
+	writes  *sql.DB
+	writers int
+	mySQL   bool
+	plain   plainColumns
+	record  Recorder // optional
 }
 
 // New checks that the table has the columns of a person, and notes their types.
 func New(ctx context.Context, pools Pools) (*People, error) {
-	plain, err := hasPlainColumns(pools.Lists.WithContext(ctx))
+	plain, err := readPlainColumns(pools.Lists.WithContext(ctx))
 	if err != nil {
 		return nil, fmt.Errorf("reading the columns id, name, age and gender of the table %s: %w", table, err)
 	}
-	return &People{pools: pools, plainColumns: plain}, nil
+	writes, err := pools.Writes.DB()
+	if err != nil {
+		return nil, err
+	}
+	return &People{pools: pools, writes: writes, writers: writes.Stats().MaxOpenConnections, mySQL: pools.Writes.Name() == "mysql", plain: plain}, nil
 }
+
+// Writers returns how many transactions can write at once.
+func (p *People) Writers() int { return p.writers }
 
 // Recording returns the same table, with writes that call record.
 func (p *People) Recording(record Recorder) *People {

@@ -3,7 +3,6 @@ package repository
 import (
 	"context"
 	"database/sql"
-	"strconv"
 
 	"gorm.io/gorm"
 
@@ -12,14 +11,9 @@ import (
 
 // ByIDs returns those of the people that exist, in one query. There must be at least one id.
 func (p *People) ByIDs(ctx context.Context, ids []int64) ([]model.Person, error) {
-	// Integers are safe to write into the text, which spares binding a thousand parameters.
 	// Without the hint, MySQL answers a long list by scanning a table whose statistics are out of date.
-	query := []byte("SELECT /*+ INDEX(" + table + " PRIMARY) */ " + personColumns + " FROM " + table + " WHERE id IN (")
-	for _, id := range ids {
-		query = append(strconv.AppendInt(query, id, 10), ',')
-	}
-	query[len(query)-1] = ')'
-	return collect(p.pools.Loads.WithContext(ctx).Raw(string(query)), len(ids), scanPerson)
+	query := "SELECT /*+ INDEX(" + table + " PRIMARY) */ " + personColumns + " FROM " + table + whereIDs(ids)
+	return collect(p.pools.Loads.WithContext(ctx).Raw(query), len(ids), scanPerson)
 }
 
 // List returns up to limit people whose ids are greater than after.

@@ -23,6 +23,7 @@ type CacheConfig = cachex.Config[int64, *Document]
 type People struct {
 	repo    *repository.People
 	cache   *cachex.Cache[int64, *Document]
+	writer  *writer
 	log     *cachex.Log
 	timeout time.Duration
 }
@@ -32,15 +33,18 @@ type People struct {
 func New(ctx context.Context, repo *repository.People, cfg CacheConfig) (*People, error) {
 	people := &People{repo: repo, log: cfg.Log, timeout: cfg.LoadTimeout}
 	cfg.Name, cfg.Version, cfg.Codec = cacheName, documentVersion, documentCodec{}
-	cfg.Load, cfg.Keys = loadFrom(repo), repo.AllIDs
+	cfg.Load, cfg.Keys = people.load, repo.AllIDs
 
 	var err error
 	if people.cache, err = cachex.New(ctx, cfg); err != nil {
 		return nil, err
 	}
 	if cfg.NoTriggers {
-		people.repo = repo.Recording(func(ctx context.Context, tx repository.Tx, id int64) error { return people.cache.Record(ctx, tx, id) })
+		repo = repo.Recording(func(ctx context.Context, tx repository.Tx, ids []int64) error {
+			return people.cache.Record(ctx, tx, ids...)
+		})
 	}
+	people.writer = &writer{repo: repo, barrier: people.cache.Sync, timeout: cfg.LoadTimeout, busy: map[int64]bool{}}
 	return people, nil
 }
 
@@ -49,8 +53,11 @@ func RecordBulk(ctx context.Context, tx repository.Tx) error {
 	return cachex.RecordBulk(ctx, tx, cacheName)
 }
 
-// Close stops the cache. The log stays open.
-func (p *People) Close() error { return p.cache.Close() }
+// Close waits for the writes in flight, and stops the cache. The log stays open.
+func (p *People) Close() error {
+	p.writer.running.Wait()
+	return p.cache.Close()
+}
 
 // Get returns a person, and the step of the read sequence that answered, also with model.ErrNotFound.
 func (p *People) Get(ctx context.Context, id int64) (*Document, cachex.Step, error) {
@@ -74,18 +81,16 @@ func (p *People) List(ctx context.Context, after int64, limit int) (model.Page, 
 	return p.repo.List(ctx, after, limit)
 }
 
-func loadFrom(repo *repository.People) func(context.Context, []int64) (map[int64]*Document, error) {
-	return func(ctx context.Context, ids []int64) (map[int64]*Document, error) {
-		people, err := repo.ByIDs(ctx, ids)
-		if err != nil {
-			return nil, err
-		}
-		documents := make(map[int64]*Document, len(people))
-		for _, person := range people {
-			documents[person.ID] = Render(person)
-		}
-		return documents, nil
+func (p *People) load(ctx context.Context, ids []int64) (map[int64]*Document, error) {
+	people, err := p.repo.ByIDs(ctx, ids)
+	if err != nil {
+		return nil, err
 	}
+	documents := make(map[int64]*Document, len(people))
+	for _, person := range people {
+		documents[person.ID] = Render(person)
+	}
+	return documents, nil
 }
 
 // fromCache turns the cache's errors into the model's.

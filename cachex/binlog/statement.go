@@ -20,7 +20,7 @@ var (
 	// notWords matches strings, quoted names, comments, and the marks of a comment that is run.
 	notWords = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\x60[^\x60]*\x60|/\*m?!\d*|/\*.*?\*/|\*/|(?:-- |#)[^\n]*`)
 	// ownWrite matches this library's writes that change no cached table, on a server that logs statements.
-	ownWrite = regexp.MustCompile(`^(insert into|update|delete from) cachex_(log|members) |^delete cachex_inbox from `)
+	ownWrite = regexp.MustCompile(`^(insert into|replace into|update|delete from) cachex_(log|members) |^delete cachex_inbox from `)
 	// createsFromQuery can call a function that writes. A server that logs rows logs it without the query.
 	createsFromQuery = regexp.MustCompile(`(?s)^create\s+(or\s+replace\s+)?(temporary\s+)?table\b.*\bselect\b`)
 	// changesNoRows matches DDL on something other than a table.

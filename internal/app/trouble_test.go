@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -20,7 +21,7 @@ func (s store) awaitWriters(t *testing.T, count int) {
 	t.Helper()
 	eventually(t, "the writes wait for the row", func() bool {
 		return s.count(t, "information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()"+
-			" AND (info LIKE 'UPDATE `person`%' OR info LIKE '%`person`%FOR UPDATE')") == count
+			" AND (info LIKE '%UPDATE person %' OR info LIKE '%person %FOR UPDATE')") == count
 	})
 }
 
@@ -43,12 +44,12 @@ func TestEveryOutcomeRunsTheBarrier(t *testing.T) {
 
 func TestOfTwoWritesOnOneETagOnlyOneWins(t *testing.T) {
 	s := mysqlStore(t)
-	in := s.start(t, "--db-timeout", "30s")
+	in, other := s.start(t, "--db-timeout", "30s"), s.start(t, "--db-timeout", "30s")
 	ifMatch := "If-Match: " + in.do("POST /person", liLei).is(http.StatusCreated).header.Get("ETag")
 
 	release := s.hold(t, lockRow1)
 	first := in.later(t.Context(), "PATCH /person/1", `{"age":1}`, ifMatch)
-	second := in.later(t.Context(), "PATCH /person/1", `{"age":2}`, ifMatch)
+	second := other.later(t.Context(), "PATCH /person/1", `{"age":2}`, ifMatch)
 	s.awaitWriters(t, 2)
 	release()
 	require.ElementsMatch(t, []int{http.StatusOK, http.StatusPreconditionFailed}, []int{(<-first).status, (<-second).status})
@@ -114,24 +115,58 @@ func TestACommitWithoutItsBarrierIsAccepted(t *testing.T) {
 	eventually(t, "the person shows", func() bool { return in.get("/person/1").body == accepted.body })
 }
 
-func TestWaitingWritesStarveNoRead(t *testing.T) {
+func TestLockedRowsHoldUpOnlyTheirOwnWriters(t *testing.T) {
 	s := mysqlStore(t)
-	in := s.start(t, "--db-write-concurrency", "3", "--db-timeout", "30s")
-	created := in.do("POST /person", liLei).is(http.StatusCreated)
+	in := s.start(t, "--db-write-concurrency", "4", "--db-timeout", "60s")
+	s.fill(t, 20)
 
-	release := s.hold(t, lockRow1)
-	var writes []<-chan reply
-	for range 20 {
-		writes = append(writes, in.later(t.Context(), "PUT /person/1", renamed))
+	var locks string // one at a time, since a scan would lock more
+	for id := 1; id <= 6; id++ {
+		locks += fmt.Sprintf("UPDATE person SET age = 99 WHERE id = %d; ", id)
 	}
-	s.awaitWriters(t, 3)
-	require.Equal(t, "database", in.get("/person/1").is(http.StatusOK).has(created.body).step())
-	in.get("/person").is(http.StatusOK)
-	s.awaitWriters(t, 3)
+	release := s.hold(t, locks+"DO 0")
+	var waiting []<-chan reply
+	for i := range 100 {
+		waiting = append(waiting, in.later(t.Context(), fmt.Sprint("PATCH /person/", 1+i%6), `{"age":5}`))
+	}
+	s.awaitWriters(t, 2)
+	var free []<-chan reply
+	for id := 7; id <= 20; id++ {
+		free = append(free, in.later(t.Context(), fmt.Sprint("PATCH /person/", id), `{"age":5}`), in.later(t.Context(), "POST /person", liLei))
+	}
+	for i, write := range free {
+		(<-write).is([]int{http.StatusOK, http.StatusCreated}[i%2])
+	}
+	in.get("/person/1").is(http.StatusOK)
+	s.awaitWriters(t, 2)
 	release()
-	for _, write := range writes {
+	for _, write := range waiting {
 		(<-write).is(http.StatusOK)
 	}
+}
+
+func TestAnAnswerShowsWhatTheUsersTriggerStored(t *testing.T) {
+	s := mysqlStore(t)
+	in := s.start(t)
+	s.exec(t, `CREATE TRIGGER adds BEFORE INSERT ON person FOR EACH ROW SET NEW.name = UPPER(NEW.name);
+		CREATE TRIGGER changes BEFORE UPDATE ON person FOR EACH ROW SET NEW.name = UPPER(NEW.name)`)
+	for _, request := range []string{"POST /person", "PUT /person/1", "PATCH /person/1"} {
+		written := in.do(request, `{"name":"lower"}`).has(`{"id":1,"name":"LOWER","age":null,"gender":null}`)
+		require.Equal(t, written.header.Get("ETag"), in.get("/person/1").is(http.StatusOK).header.Get("ETag"))
+	}
+}
+
+func TestNoGlobalSettingLosesAWriteOrARow(t *testing.T) {
+	s := ownServer(t, "--completion-type=CHAIN")
+	s.exec(t, "SET GLOBAL sql_select_limit = 2, GLOBAL sql_safe_updates = 1")
+	in := s.start(t)
+	for range 4 {
+		in.do("POST /person", liLei).is(http.StatusCreated)
+	}
+	in.do("PUT /person/1", renamed).is(http.StatusOK)
+	in.do("DELETE /person/2", "").is(http.StatusNoContent)
+	require.Equal(t, []int{3, 1}, []int{s.count(t, "person"), s.count(t, "person WHERE name = 'Renamed'")})
+	require.Contains(t, in.get("/person?ids=1,2,3,4").is(http.StatusOK).body, `"missing":[2]`)
 }
 
 func TestAWriteThatWaitsTooLongLeavesTheServer(t *testing.T) {
@@ -186,4 +221,36 @@ func TestSQLiteServesWhileAnotherProgramHoldsTheWriteLock(t *testing.T) {
 	in.get("/readyz").is(http.StatusOK)
 	release()
 	in.do("PUT /person/1", renamed).is(http.StatusOK)
+}
+
+// With semi-synchronous replication and no replica, every commit waits at the server, whatever its client does.
+func TestCommitsThatHangDoNotGrowOurConnections(t *testing.T) {
+	root := ownServer(t)
+	root.migrate(t)
+	root.fill(t, 1)
+	s := root.as(t, limited, replication)
+	in := s.start(t, "--db-write-concurrency", "3", "--db-timeout", "1s")
+	side := "source"
+	if root.isMariaDB(t) {
+		side = "master"
+	} else {
+		root.exec(t, "INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'")
+	}
+	root.exec(t, fmt.Sprintf("SET GLOBAL rpl_semi_sync_%[1]s_timeout = 600000, GLOBAL rpl_semi_sync_%[1]s_enabled = ON", side))
+
+	for range 4 {
+		var writes []<-chan reply
+		for range 8 {
+			writes = append(writes, in.later(t.Context(), "POST /person", liLei))
+		}
+		for _, write := range writes {
+			(<-write).is(http.StatusServiceUnavailable)
+		}
+	}
+	ours := "information_schema.processlist WHERE user = '" + s.user() + "'"
+	require.Equal(t, 3, root.count(t, ours+" AND info = 'COMMIT'"))
+	require.LessOrEqual(t, root.count(t, ours), 4+3+8+2, "the manual's number")
+
+	root.exec(t, fmt.Sprintf("SET GLOBAL rpl_semi_sync_%s_enabled = OFF", side))
+	eventually(t, "writes work again", func() bool { return in.do("PUT /person/1", renamed).status == http.StatusOK })
 }

@@ -103,7 +103,7 @@ func (b *backend) openRepository(ctx context.Context, pools *database.Pools, cfg
 	defer func() { _ = admin.Close() }()
 
 	pool := func(size int, writes bool) database.Pool {
-		return database.Pool{Size: size, Writes: writes, LockWait: cfg.DBTimeout, QueryLimit: cfg.DBTimeout}
+		return database.Pool{Size: size, Writes: writes, Commits: writes, LockWait: cfg.DBTimeout, QueryLimit: cfg.DBTimeout}
 	}
 	loads, loadsErr := pools.OpenGorm(pool(cfg.DBConcurrency+scanConnections, false))
 	lists, listsErr := pools.OpenGorm(pool(listConnections, false))
@@ -115,7 +115,7 @@ func (b *backend) openRepository(ctx context.Context, pools *database.Pools, cfg
 }
 
 func (b *backend) openLog(ctx context.Context, pools *database.Pools, redisClient redis.UniversalClient, cfg config.Serve, logger *slog.Logger) error {
-	db, err := pools.Open(database.Pool{Size: logConnections, LockWait: cfg.DBTimeout})
+	db, err := pools.Open(database.Pool{Size: logConnections, Commits: true, LockWait: cfg.DBTimeout})
 	if err != nil {
 		return err
 	}

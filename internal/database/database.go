@@ -39,7 +39,8 @@ type Pool struct {
 	// QueryLimit makes MySQL end a query that runs longer, so that one whose caller
 	// has given up doesn't linger on the server. 0 is no limit.
 	QueryLimit time.Duration
-	Writes     bool // its transactions all write
+	Writes     bool // its transactions all write, and may send several statements at once
+	Commits    bool // it keeps committing while the service runs, so commits that hang must not make it grow
 }
 
 // silenceLimit is how long MySQL lets a connection stay silent before it closes it, or 0 for the server's

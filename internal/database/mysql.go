@@ -71,7 +71,7 @@ func (s mysqlSource) open(pool Pool, logger *slog.Logger) (*sql.DB, error) {
 	config := s.config.Clone()
 	config.Logger = slog.NewLogLogger(logger.With("from", "mysql driver").Handler(), slog.LevelDebug)
 	// After a failover, a new connection may find the new primary.
-	config.RejectReadOnly = pool.Writes
+	config.RejectReadOnly, config.MultiStatements = pool.Writes, pool.Writes
 	if pool.QueryLimit > 0 {
 		// The driver's COMMIT and ROLLBACK heed no context; a frozen server would hold them for ever.
 		config.ReadTimeout = cmp.Or(config.ReadTimeout, pool.QueryLimit+2*time.Second)
@@ -81,16 +81,22 @@ func (s mysqlSource) open(pool Pool, logger *slog.Logger) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sql.OpenDB(sessionConnector{Connector: connector, setup: sessionSetup(pool)}), nil
+	connector = sessionConnector{Connector: connector, setup: sessionSetup(pool)}
+	if pool.Commits {
+		connector = &boundedConnector{Connector: connector, size: pool.Size, opened: map[string]bool{}}
+	}
+	return sql.OpenDB(connector), nil
 }
 
 // sessionSetup overrides the server defaults that the promises depend on: every read sees
-// the latest commit and nothing uncommitted, and a value that doesn't fit is refused, not cut.
+// the latest commit, whole, and nothing uncommitted; a commit ends its transaction; and a value that doesn't fit
+// is refused, not cut.
 func sessionSetup(pool Pool) []string {
 	setup := []string{
 		// MySQL runs only the comments that begin with "!", and MariaDB only those with "M!". A server that logs
 		// only statements refuses writes under READ COMMITTED.
-		fmt.Sprintf(`SET autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
+		fmt.Sprintf(`SET autocommit = 1, completion_type = 'NO_CHAIN', sql_select_limit = 18446744073709551615,
+			sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
 			/*!80000 transaction_isolation */ /*M! tx_isolation */ = IF(@@binlog_format = 'STATEMENT', 'REPEATABLE-READ', 'READ-COMMITTED'),
 			lock_wait_timeout = %[1]d, innodb_lock_wait_timeout = %[1]d
 			/*!50708 , max_execution_time = %[2]d */ /*M! , max_statement_time = %.3[3]f */`,

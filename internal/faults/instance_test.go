@@ -152,7 +152,7 @@ func inATransaction(r *rig) int64 {
 	defer r.load.PauseWrites()()
 	finish := r.session("BEGIN; SELECT * FROM person WHERE id = ? FOR UPDATE", id)
 	r.await("the instance is frozen in its transaction", func() error {
-		waiting := func() error { return r.runs(r.victim, fmt.Sprint("id = ", id)) }
+		waiting := func() error { return r.runs(r.victim, fmt.Sprintf("id IN (%d) FOR UPDATE", id)) }
 		if waiting() != nil {
 			background(func() history.Answer { return r.load.Patch(r.victim, id) })
 			r.await("the PATCH waits", waiting)

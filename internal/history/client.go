@@ -88,10 +88,10 @@ func (c *Client) GetMany(instance int, ids []int64) Outcome {
 // Create adds a person. The answer has no ID unless the instance gave one.
 func (c *Client) Create(instance int) Answer { return c.write(instance, http.MethodPost, 0) }
 
-// Put renames a person, which takes the service one statement.
+// Put renames a person, which takes the service one round trip.
 func (c *Client) Put(instance int, id int64) Answer { return c.write(instance, http.MethodPut, id) }
 
-// Patch renames a person, which takes the service a transaction.
+// Patch renames a person under a condition that holds, so the service decides with the row locked.
 func (c *Client) Patch(instance int, id int64) Answer { return c.write(instance, http.MethodPatch, id) }
 
 // Delete removes a person.
@@ -143,6 +143,9 @@ func (c *Client) send(instance int, method, path, body string) (r reply) {
 		return r
 	}
 	request.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
+		request.Header.Set("If-None-Match", `"none"`)
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return r

@@ -27,7 +27,7 @@ type chores struct {
 	log                             *Log
 	session                         *store.Session
 	registering, pruning, resetting trouble
-	registered                      atomic.Bool
+	registrations                   int64 // that have succeeded; guarded by the session
 	size                            atomic.Int64
 
 	mu     sync.Mutex
@@ -81,9 +81,13 @@ func (c *chores) register(ctx context.Context) {
 	c.mu.Unlock()
 	r.Sources = []byte("\n" + strings.Join(lines, "\n") + "\n")
 	_ = c.do(ctx, &c.registering, func(ctx context.Context, conn *store.Conn) error {
+		r.Lease = int64(c.log.id) ^ c.registrations
 		renewed, err := conn.Register(ctx, r)
-		if c.registered.Swap(true) && !renewed {
+		if c.registrations > 0 && !renewed {
 			c.log.look((*protocol.Instance).Unsettle)
+		}
+		if err == nil {
+			c.registrations++
 		}
 		return err
 	})

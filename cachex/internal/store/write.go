@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,10 +67,12 @@ type Registration struct {
 	Window    time.Duration
 	Retention time.Duration // how long a record must be kept for the sake of its entries
 	Sources   []byte
+	// Lease is the key of a new row. It must differ from that of any row that was committed, so that it never
+	// collides with a dump that is being restored, and stay the same until then, so that commits do not pile up.
+	Lease int64
 }
 
-// Register renews a registration, or makes a new one. Each has a key of its own, so that it never collides
-// with a row of a dump that is being restored.
+// Register renews a registration, or makes a new one.
 func (c *Conn) Register(ctx context.Context, r Registration) (renewed bool, err error) {
 	now := c.dialect.clock
 	args := []any{protocol.Lease.Microseconds(), r.Window.Microseconds(), r.Retention.Microseconds(), r.Sources, int64(r.ID)}
@@ -80,7 +81,7 @@ func (c *Conn) Register(ctx context.Context, r Registration) (renewed bool, err 
 		return false, err
 	}
 	if lease == 0 {
-		_, err = c.exec(ctx, "INSERT INTO cachex_members (expires_us, window_us, retention_us, sources, id, lease) VALUES ("+now+" + ?, ?, ?, ?, ?, ?)", append(args, 1+rand.Int64N(1<<62))...)
+		_, err = c.exec(ctx, "REPLACE INTO cachex_members (expires_us, window_us, retention_us, sources, id, lease) VALUES ("+now+" + ?, ?, ?, ?, ?, ?)", append(args, r.Lease)...)
 		return false, err
 	}
 	_, err = c.exec(ctx, "UPDATE cachex_members SET expires_us = "+now+" + ?, window_us = ?, retention_us = ?, sources = ? WHERE id = ? AND lease = ?", append(args, lease)...)

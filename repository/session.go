@@ -1,0 +1,124 @@
+package repository
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"strings"
+
+	"github.com/personsvc/personsvc/model"
+)
+
+// A session is a write connection. It gathers statements, so that MySQL gets them in one round trip.
+type session struct {
+	*sql.Conn
+	mySQL bool
+	id    int64 // on MySQL, once a shared transaction has begun
+
+	unsent  []statement
+	open    bool // a transaction may be
+	spoiled bool // the connection must not be used again
+}
+
+type statement struct {
+	text   string
+	args   []any
+	people *[]model.Person // where a query's rows go
+}
+
+func (p *People) openSession(ctx context.Context) (*session, error) {
+	conn, err := p.writes.Conn(ctx)
+	if err != nil {
+		return nil, model.UnavailableBecause(err)
+	}
+	return &session{Conn: conn, mySQL: p.mySQL}, nil
+}
+
+func (s *session) add(text string, args ...any) {
+	s.unsent = append(s.unsent, statement{text: text, args: args})
+}
+
+// query adds a SELECT of people. The result is filled in when it has been sent.
+func (s *session) query(text string, args ...any) *[]model.Person {
+	people := new([]model.Person)
+	s.unsent = append(s.unsent, statement{text, args, people})
+	return people
+}
+
+func (s *session) begin() {
+	if s.open = true; s.mySQL {
+		s.add("BEGIN")
+	} else {
+		s.add("BEGIN IMMEDIATE") // one that reads first would fail at once, not wait, if another wrote meanwhile
+	}
+}
+
+func (s *session) commit(ctx context.Context) error {
+	s.add("COMMIT")
+	err := s.send(ctx)
+	s.open = err != nil
+	return err
+}
+
+// send stops at the first statement that fails.
+func (s *session) send(ctx context.Context) error {
+	statements := s.unsent
+	s.unsent = nil
+	if s.mySQL && len(statements) > 0 {
+		return s.exchange(ctx, statements)
+	}
+	for i := range statements {
+		if err := s.exchange(ctx, statements[i:i+1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) exchange(ctx context.Context, statements []statement) error {
+	var (
+		texts   []string
+		args    []any
+		results []*[]model.Person
+	)
+	for _, st := range statements {
+		if texts, args = append(texts, st.text), append(args, st.args...); st.people != nil {
+			results = append(results, st.people)
+		}
+	}
+	if len(results) == 0 {
+		_, err := s.ExecContext(ctx, strings.Join(texts, "; "), args...)
+		return err
+	}
+	rows, err := s.QueryContext(ctx, strings.Join(texts, "; "), args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for _, people := range results {
+		for rows.Next() {
+			person, err := scanPerson(rows)
+			if err != nil {
+				return err
+			}
+			*people = append(*people, person)
+		}
+		if !rows.NextResultSet() { // it passes over those that have no columns, and meets their errors
+			break
+		}
+	}
+	return cmp.Or(rows.Err(), rows.Close())
+}
+
+// close undoes what has not been committed.
+func (s *session) close(ctx context.Context) {
+	if s.open {
+		_, err := s.ExecContext(ctx, "ROLLBACK")
+		s.spoiled = s.spoiled || err != nil
+	}
+	if s.spoiled {
+		_ = s.Raw(func(any) error { return driver.ErrBadConn })
+	}
+	_ = s.Close()
+}

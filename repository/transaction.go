@@ -1,0 +1,231 @@
+package repository
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/personsvc/personsvc/model"
+)
+
+// lockPatience is how long a shared transaction may wait for a lock that it could not skip, such as one in a
+// unique index.
+const lockPatience = 100 * time.Millisecond
+
+var errAmbiguous = errors.New("the new rows cannot be told apart")
+
+// A transaction makes some writes, in as few round trips as their checks allow.
+type transaction struct {
+	*People
+	writes []*Write
+	waits  bool // for locked rows; only a write that is alone may
+
+	session *session
+	due     []*Write // those that have no outcome yet
+	// divisible says that all was undone for a cause that may concern only some of the writes.
+	divisible bool
+}
+
+// finish gives the transaction's error to every write that depended on it.
+func (t *transaction) finish(err error) {
+	for _, w := range t.due {
+		if w.Err = err; !errors.Is(err, ErrLocked) {
+			w.Err = explain(err)
+		}
+	}
+}
+
+func (t *transaction) run(ctx context.Context) (err error) {
+	t.due = slices.Clone(t.writes)
+	for _, w := range t.due {
+		w.Person, w.Err = model.Person{ID: w.ID}, nil
+	}
+	if t.session, err = t.openSession(ctx); err != nil {
+		return err
+	}
+	defer t.session.close(ctx)
+
+	if w := t.writes[0]; t.waits && t.mySQL && t.record == nil && w.Holds == nil && w.Action != Create && t.storesExactly(w.Patch) {
+		if w.Action == Delete || w.Patch != (model.Patch{}) {
+			return t.runUnchecked(ctx, w)
+		}
+	}
+	t.session.begin()
+	if err := t.lock(ctx); err != nil {
+		return err
+	}
+	if err := t.change(ctx); err != nil {
+		t.divisible = !errors.Is(err, ErrLocked) && isRefusal(err)
+		return err
+	}
+	if t.record != nil && len(t.due) > 0 {
+		if err := t.record(ctx, t.session, ids(t.due)); err != nil {
+			return err
+		}
+	}
+	err = t.session.commit(ctx)
+	t.divisible = !t.mySQL && isRefusal(err) // SQLite checks some foreign keys only now
+	return err
+}
+
+// runUnchecked sends a write that needs no decision of ours in one round trip.
+func (t *transaction) runUnchecked(ctx context.Context, w *Write) error {
+	s := t.session
+	if w.Action == Delete {
+		result, err := s.ExecContext(ctx, "DELETE FROM "+table+" WHERE id = ?", w.ID)
+		if err != nil {
+			return err
+		}
+		if deleted, err := result.RowsAffected(); err != nil || deleted > 0 {
+			return err
+		}
+		return model.ErrNotFound
+	}
+	s.begin()
+	t.addUpdate(t.due)
+	stored := s.query(selectPeople+" WHERE id = ? AND ROW_COUNT() > 0", w.ID)
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	if len(*stored) == 0 {
+		return model.ErrNotFound
+	}
+	w.Person = (*stored)[0]
+	return nil
+}
+
+// lock keeps other writers off the rows, and settles the writes whose row is missing, locked or not as expected.
+func (t *transaction) lock(ctx context.Context) error {
+	existing := t.those(Update, Delete)
+	if len(existing) == 0 && t.waits {
+		return nil
+	}
+	locked := new([]model.Person)
+	if len(existing) > 0 {
+		locked = t.session.query(t.selectIDs(ids(existing)) + t.lockClause())
+	}
+	self := new([]model.Person)
+	if t.mySQL && !t.waits {
+		self = t.session.query("SELECT CONNECTION_ID(), NULL, NULL, NULL")
+	}
+	if err := t.session.send(ctx); err != nil {
+		return err
+	}
+	if len(*self) > 0 {
+		t.session.id = (*self)[0].ID
+	}
+	found := byID(*locked)
+	var missing []*Write
+	for _, w := range existing {
+		if person, ok := found[w.ID]; !ok {
+			w.Err, missing = model.ErrNotFound, append(missing, w)
+		} else if w.Person = person; w.Holds != nil && !w.Holds(person) {
+			w.Err = model.ErrPreconditionFailed
+		}
+	}
+	if len(missing) > 0 && t.mySQL && !t.waits {
+		skipped := t.session.query(t.selectIDs(ids(missing)))
+		if err := t.session.send(ctx); err != nil {
+			return err
+		}
+		found = byID(*skipped)
+		for _, w := range missing {
+			if _, exists := found[w.ID]; exists {
+				w.Err = ErrLocked
+			}
+		}
+	}
+	t.due = slices.DeleteFunc(t.due, func(w *Write) bool { return w.Err != nil })
+	return nil
+}
+
+func (t *transaction) lockClause() string {
+	switch {
+	case !t.mySQL: // the transaction has locked the whole database
+		return ""
+	case t.waits:
+		return " FOR UPDATE"
+	default:
+		return " FOR UPDATE SKIP LOCKED"
+	}
+}
+
+// change makes the writes and reads their rows back. Deletes go last, since they may cascade to the others.
+func (t *transaction) change(ctx context.Context) error {
+	updates, creates, deletes := t.those(Update), t.those(Create), t.those(Delete)
+	updated := new([]model.Person)
+	if len(updates) > 0 {
+		t.addUpdate(updates)
+		updated = t.session.query(t.selectIDs(ids(updates)))
+	}
+	created := t.addInsert(creates)
+	t.addDelete(deletes)
+	if err := t.sendChanges(ctx); err != nil {
+		return err
+	}
+
+	found := byID(*updated)
+	for _, w := range updates {
+		w.Person = found[w.ID]
+	}
+	rows := created()
+	if len(rows) != len(creates) {
+		return errNoGeneratedID
+	}
+	for i, w := range creates {
+		// MySQL gives one statement's rows a run of ids. If they are not as sent, we do not rely on that.
+		if w.Person = rows[i]; t.mySQL && len(creates) > 1 && w.Patch.Mismatch(w.Person) != "" {
+			return errAmbiguous
+		}
+	}
+	for _, w := range slices.Concat(updates, creates) {
+		if field := t.alteredField(w.Patch, w.Person); field != "" {
+			return model.Invalidf(field, "can't be stored exactly as sent: the table's column would alter it")
+		}
+	}
+	return nil
+}
+
+// sendChanges interrupts a shared transaction that waits. MySQL's own shortest limit is a second.
+func (t *transaction) sendChanges(ctx context.Context) error {
+	if t.waits || !t.mySQL {
+		return t.session.send(ctx)
+	}
+	interrupted := make(chan struct{})
+	timer := time.AfterFunc(lockPatience, func() {
+		defer close(interrupted)
+		t.pools.Lists.WithContext(ctx).Exec("KILL QUERY " + strconv.FormatInt(t.session.id, 10))
+	})
+	err := t.session.send(ctx)
+	if !timer.Stop() {
+		<-interrupted
+		t.session.spoiled = true // the server may yet apply it to another statement
+		return ErrLocked
+	}
+	if isLockFailure(err) {
+		return ErrLocked
+	}
+	return err
+}
+
+func (t *transaction) those(actions ...Action) []*Write {
+	return slices.DeleteFunc(slices.Clone(t.due), func(w *Write) bool { return !slices.Contains(actions, w.Action) })
+}
+
+func ids(writes []*Write) []int64 {
+	ids := make([]int64, len(writes))
+	for i, w := range writes {
+		ids[i] = w.Person.ID
+	}
+	return ids
+}
+
+func byID(people []model.Person) map[int64]model.Person {
+	found := make(map[int64]model.Person, len(people))
+	for _, person := range people {
+		found[person.ID] = person
+	}
+	return found
+}

@@ -1,0 +1,155 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/personsvc/personsvc/model"
+	"github.com/personsvc/personsvc/repository"
+)
+
+const (
+	// maxBatch is the most writes in one transaction.
+	maxBatch = 256
+	// eagerBatches is how many batches go out without waiting for another to come back.
+	eagerBatches = 2
+	// slowBatch is how long a batch may be out before the next no longer waits for it.
+	slowBatch = 20 * time.Millisecond
+)
+
+var errTooManyWrites = errors.New("the write waited too long for its turn")
+
+// A writer lets concurrent writes share a transaction and a barrier. A batch is whatever gathered while the last
+// ones were out, so a lone write waits for nothing. Writes to one person are made in order, one to a batch.
+type writer struct {
+	repo    *repository.People
+	barrier func(ctx context.Context, ids ...int64) error
+	timeout time.Duration
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	queue   []*job
+	busy    map[int64]bool // the people that a batch is writing, or whose job waits to go alone
+	blocked []*job         // these met a lock, and will wait for it on a connection of their own
+	// The numbers of batches that are neither back nor slow, that hold a connection, and that may be waiting for a lock.
+	awaited, writing, waiting int
+}
+
+type job struct {
+	repository.Write
+	unsynced error // the barrier's
+	done     chan struct{}
+}
+
+// do returns once the write has been made and has passed the barrier. It heeds no context: were it cut short
+// when its caller hangs up, it could still commit, and do so after the barrier.
+func (w *writer) do(write repository.Write) *job {
+	j := &job{Write: write, done: make(chan struct{})}
+	w.update(func() { w.queue = append(w.queue, j) })
+	late := time.AfterFunc(w.timeout, func() { w.update(func() { w.withdraw(j) }) })
+	defer late.Stop()
+	<-j.done
+	return j
+}
+
+// withdraw refuses a job unless it is at the database.
+func (w *writer) withdraw(j *job) {
+	if i := slices.Index(w.queue, j); i >= 0 {
+		w.queue = slices.Delete(w.queue, i, i+1)
+	} else if i := slices.Index(w.blocked, j); i >= 0 {
+		w.blocked = slices.Delete(w.blocked, i, i+1)
+		delete(w.busy, j.ID)
+	} else {
+		return
+	}
+	j.Err = model.UnavailableBecause(errTooManyWrites)
+	close(j.done)
+}
+
+// update changes the state, and then starts whatever can start. Only half of the connections may wait for locks.
+func (w *writer) update(change func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change()
+	connections := w.repo.Writers()
+	mayWait := func() bool { return w.waiting < (connections+1)/2 }
+	for w.writing < connections {
+		var batch []*job
+		if len(w.blocked) > 0 && mayWait() {
+			batch, w.blocked = []*job{w.blocked[0]}, w.blocked[1:]
+		} else if w.awaited < eagerBatches {
+			batch = w.take()
+		}
+		if len(batch) == 0 {
+			return
+		}
+		alone := len(batch) == 1 && mayWait()
+		if w.awaited, w.writing = w.awaited+1, w.writing+1; alone {
+			w.waiting++
+		}
+		w.running.Go(func() { w.run(batch, alone) })
+	}
+}
+
+func (w *writer) take() (batch []*job) {
+	w.queue = slices.DeleteFunc(w.queue, func(j *job) bool {
+		if len(batch) == maxBatch || w.busy[j.ID] {
+			return false
+		}
+		if batch = append(batch, j); j.Action != repository.Create {
+			w.busy[j.ID] = true
+		}
+		return true
+	})
+	return batch
+}
+
+// run keeps its place among the awaited through the barrier too, or batches would stay small.
+func (w *writer) run(batch []*job, alone bool) {
+	back := sync.OnceFunc(func() { w.update(func() { w.awaited-- }) })
+	defer time.AfterFunc(slowBatch, back).Stop()
+	defer back()
+
+	w.write(batch, alone)
+	var ids []int64
+	w.update(func() {
+		if w.writing--; alone {
+			w.waiting--
+		}
+		batch = slices.DeleteFunc(batch, func(j *job) bool {
+			if errors.Is(j.Err, repository.ErrLocked) {
+				w.blocked = append(w.blocked, j)
+				return true
+			}
+			if delete(w.busy, j.ID); j.Person.ID != 0 {
+				ids = append(ids, j.Person.ID)
+			}
+			return false
+		})
+	})
+	if len(batch) == 0 {
+		return
+	}
+	unsynced := w.barrier(context.Background(), ids...)
+	for _, j := range batch {
+		j.unsynced = unsynced
+		close(j.done)
+	}
+}
+
+func (w *writer) write(batch []*job, alone bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), w.timeout)
+	defer cancel()
+	if alone {
+		w.repo.WriteAlone(ctx, &batch[0].Write)
+		return
+	}
+	writes := make([]*repository.Write, len(batch))
+	for i, j := range batch {
+		writes[i] = &j.Write
+	}
+	w.repo.WriteTogether(ctx, writes)
+}
