@@ -10,9 +10,9 @@ import (
 type Write struct {
 	began time.Duration
 	// The rest is set from the first look at the database that began after the write did.
-	observed       bool
-	members        []Member
-	witnessedUntil time.Duration
+	observed  bool
+	members   []Member
+	notBefore time.Duration // for the sake of instances that are not among the members
 }
 
 // Observed reports whether it is known whom the write must wait for.
@@ -40,7 +40,7 @@ func (b *barrier) begin(now time.Duration) *Write {
 func (b *barrier) observe(asOf time.Duration, members []Member, witnessedUntil time.Duration) {
 	b.unobserved = slices.DeleteFunc(b.unobserved, func(w *Write) bool {
 		if w.began <= asOf {
-			w.observed, w.members, w.witnessedUntil = true, members, witnessedUntil
+			w.observed, w.members, w.notBefore = true, members, max(witnessedUntil, b.unsettledUntil)
 		}
 		return w.observed
 	})
@@ -53,7 +53,7 @@ func (b *barrier) due(w *Write, self Member) time.Duration {
 	if !w.observed {
 		return never
 	}
-	due := max(w.witnessedUntil, b.unsettledUntil)
+	due := w.notBefore
 	for _, member := range append(slices.Clip(w.members), self) {
 		if b.acks[member.ID] < w.began {
 			due = max(due, w.began+member.Window)

@@ -105,6 +105,9 @@ func TestAWriteDistrustsAListThatLacksItsOwnInstance(t *testing.T) {
 	w := in.BeginWrite(began)
 	hear(in, began, report(protocol.Ask{Sent: began, Write: began}), 0)
 	assert.Equal(t, began+window, in.Due(w))
+
+	hear(in, began+window/2, report(protocol.Ask{Sent: began, Write: began}), 0)
+	assert.Equal(t, began+window, in.Due(w), "however long it stays unregistered")
 }
 
 func TestTheWitnessIsForADatabaseThatStoppedWhenTheReportsDid(t *testing.T) {
