@@ -20,6 +20,8 @@ type Pools struct {
 	Loads  *gorm.DB // the cache's loads and id scans
 	Lists  *gorm.DB
 	Writes *gorm.DB // on MySQL, must take several statements at once, and count the rows that an UPDATE matches
+	// Unmoved, if set, fails once the database's file has been deleted or replaced.
+	Unmoved func() error
 }
 
 // A Tx is the transaction of a write.

@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -42,6 +43,9 @@ func (t *transaction) run(ctx context.Context) (err error) {
 	for _, w := range t.due {
 		w.Person, w.Err = model.Person{ID: w.ID}, nil
 	}
+	if err := t.checkFile(); err != nil {
+		return err
+	}
 	if t.session, err = t.openSession(ctx); err != nil {
 		return err
 	}
@@ -67,7 +71,17 @@ func (t *transaction) run(ctx context.Context) (err error) {
 	}
 	err = t.session.commit(ctx)
 	t.divisible = !t.mySQL && isRefusal(err) // SQLite checks some foreign keys only now
-	return err
+	return cmp.Or(err, t.checkFile())
+}
+
+func (t *transaction) checkFile() error {
+	if t.pools.Unmoved == nil {
+		return nil
+	}
+	if err := t.pools.Unmoved(); err != nil {
+		return &model.Error{Code: model.Unavailable, Message: "the database's file was deleted or replaced, so nothing is saved until the service is restarted", Cause: err}
+	}
+	return nil
 }
 
 // runUnchecked sends a write that needs no decision of ours in one round trip.

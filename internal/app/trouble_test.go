@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -253,4 +255,20 @@ func TestCommitsThatHangDoNotGrowOurConnections(t *testing.T) {
 
 	root.exec(t, fmt.Sprintf("SET GLOBAL rpl_semi_sync_%s_enabled = OFF", side))
 	eventually(t, "writes work again", func() bool { return in.do("PUT /person/1", renamed).status == http.StatusOK })
+}
+
+func TestASQLiteFileThatWasDeletedOrReplacedTakesNoWrite(t *testing.T) {
+	for _, replaced := range []bool{false, true} {
+		s := sqliteStore(t)
+		in, path := s.start(t), strings.TrimPrefix(s.url, "sqlite:")
+		in.do("POST /person", liLei).is(http.StatusCreated)
+		s.exec(t, "VACUUM INTO '"+path+".backup'")
+		require.NoError(t, os.Remove(path))
+		if replaced {
+			require.NoError(t, os.Rename(path+".backup", path))
+		}
+		for _, request := range []string{"POST /person", "PUT /person/1", "DELETE /person/1"} {
+			in.do(request, liLei).is(http.StatusServiceUnavailable).blames("", "deleted or replaced")
+		}
+	}
 }

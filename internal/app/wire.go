@@ -108,10 +108,11 @@ func (b *backend) openRepository(ctx context.Context, pools *database.Pools, cfg
 	loads, loadsErr := pools.OpenGorm(pool(cfg.DBConcurrency+scanConnections, false))
 	lists, listsErr := pools.OpenGorm(pool(listConnections, false))
 	writes, writesErr := pools.OpenGorm(pool(b.source.Writers(cfg.DBWriteConcurrency), true))
-	if err := errors.Join(loadsErr, listsErr, writesErr); err != nil {
+	unmoved, pinErr := b.source.Pin()
+	if err := errors.Join(loadsErr, listsErr, writesErr, pinErr); err != nil {
 		return nil, err
 	}
-	return repository.New(ctx, repository.Pools{Loads: loads, Lists: lists, Writes: writes})
+	return repository.New(ctx, repository.Pools{Loads: loads, Lists: lists, Writes: writes, Unmoved: unmoved})
 }
 
 func (b *backend) openLog(ctx context.Context, pools *database.Pools, redisClient redis.UniversalClient, cfg config.Serve, logger *slog.Logger) error {

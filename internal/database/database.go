@@ -25,6 +25,8 @@ type Source interface {
 	String() string
 	// Writers returns how many of the wanted connections can usefully write at once.
 	Writers(wanted int) int
+	// Pin returns a check that fails once the database is no longer the one that it is now.
+	Pin() (func() error, error)
 	// Binlog returns a new watcher of the server's binary log, or nil on SQLite.
 	Binlog() cachex.Watcher
 

@@ -63,6 +63,8 @@ func (s mysqlSource) String() string { return "mysql://" + s.config.Addr + "/" +
 
 func (mysqlSource) Writers(wanted int) int { return wanted }
 
+func (mysqlSource) Pin() (func() error, error) { return func() error { return nil }, nil }
+
 func (s mysqlSource) Binlog() cachex.Watcher { return binlog.FromConfig(s.config) }
 
 func (mysqlSource) ping(ctx context.Context, db *sql.DB) error { return db.PingContext(ctx) }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -35,6 +36,18 @@ func (s sqliteSource) String() string { return "sqlite:" + s.path }
 
 // Writers is 1, as a queue for one connection is quicker than SQLite's sleeping on its write lock.
 func (sqliteSource) Writers(int) int { return 1 }
+
+// Pin is needed because SQLite goes on writing to a file that was deleted or replaced, where nobody will find it.
+func (s sqliteSource) Pin() (func() error, error) {
+	pinned, err := os.Stat(s.path)
+	return func() error {
+		now, err := os.Stat(s.path)
+		if err == nil && !os.SameFile(pinned, now) {
+			err = fmt.Errorf("%s is another file than at the start", s.path)
+		}
+		return err
+	}, err
+}
 
 func (sqliteSource) Binlog() cachex.Watcher { return nil }
 
