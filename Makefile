@@ -32,7 +32,7 @@ simulation: ## Run the protocol's simulation for 2,000 seeds, in about 4 minutes
 
 faults: ## Run the long form of each fault test; TESTFLAGS='-run TestRedis' picks some
 	@scripts/install.sh mysql redis zookeeper
-	@$(GO_TEST) -v -timeout 2h ./internal/faults -long
+	@$(GO_TEST) -v -parallel 4 -timeout 2h ./internal/faults -long
 
 upgrade: ## Test an upgrade beside a running instance of the last release, built from the git history
 	@scripts/install.sh mysql redis

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"regexp"
+	"slices"
 	"strings"
 
 	sqlite "github.com/glebarez/go-sqlite"
@@ -52,9 +53,12 @@ func explain(err error) error {
 
 // isRefusal reports whether a statement was turned down for what it would store, and so certainly not made.
 func isRefusal(err error) bool {
-	code := model.CodeOf(explain(err))
+	if refusal, ok := errors.AsType[*sqlite.Error](err); ok {
+		kinds := []int{sqlitelib.SQLITE_ERROR, sqlitelib.SQLITE_CONSTRAINT, sqlitelib.SQLITE_MISMATCH, sqlitelib.SQLITE_TOOBIG}
+		return slices.Contains(kinds, refusal.Code()&0xff)
+	}
 	_, fromMySQL := errors.AsType[*mysql.MySQLError](err)
-	return code == model.Invalid || code == model.Conflict || fromMySQL || errors.Is(err, errAmbiguous)
+	return fromMySQL || model.CodeOf(err) == model.Invalid || model.CodeOf(err) == model.Conflict
 }
 
 func isLockFailure(err error) bool {

@@ -35,7 +35,7 @@ type Recorder func(ctx context.Context, tx Tx, ids []int64) error
 // People is the person table.
 type People struct {
 	pools   Pools
-	writes  *sql.DB
+	writeDB *sql.DB
 	writers int
 	mySQL   bool
 	plain   plainColumns
@@ -52,7 +52,7 @@ func New(ctx context.Context, pools Pools) (*People, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &People{pools: pools, writes: writes, writers: writes.Stats().MaxOpenConnections, mySQL: pools.Writes.Name() == "mysql", plain: plain}, nil
+	return &People{pools: pools, writeDB: writes, writers: writes.Stats().MaxOpenConnections, mySQL: pools.Writes.Name() == "mysql", plain: plain}, nil
 }
 
 // Writers returns how many transactions can write at once.

@@ -14,7 +14,6 @@ import (
 type session struct {
 	*sql.Conn
 	mySQL bool
-	id    int64 // on MySQL, once a shared transaction has begun
 
 	unsent  []statement
 	open    bool // a transaction may be
@@ -28,11 +27,20 @@ type statement struct {
 }
 
 func (p *People) openSession(ctx context.Context) (*session, error) {
-	conn, err := p.writes.Conn(ctx)
+	conn, err := p.writeDB.Conn(ctx)
 	if err != nil {
 		return nil, model.UnavailableBecause(err)
 	}
 	return &session{Conn: conn, mySQL: p.mySQL}, nil
+}
+
+// sure returns the context for a statement. SQLite's driver can skip one whose context has ended, and report
+// success. There the wait for a lock has its own limit.
+func (s *session) sure(ctx context.Context) context.Context {
+	if s.mySQL {
+		return ctx
+	}
+	return context.WithoutCancel(ctx)
 }
 
 func (s *session) add(text string, args ...any) {
@@ -69,7 +77,10 @@ func (s *session) send(ctx context.Context) error {
 		return s.exchange(ctx, statements)
 	}
 	for i := range statements {
-		if err := s.exchange(ctx, statements[i:i+1]); err != nil {
+		if err := ctx.Err(); err != nil {
+			return model.UnavailableBecause(err)
+		}
+		if err := s.exchange(s.sure(ctx), statements[i:i+1]); err != nil {
 			return err
 		}
 	}
@@ -114,7 +125,7 @@ func (s *session) exchange(ctx context.Context, statements []statement) error {
 // close undoes what has not been committed.
 func (s *session) close(ctx context.Context) {
 	if s.open {
-		_, err := s.ExecContext(ctx, "ROLLBACK")
+		_, err := s.ExecContext(s.sure(ctx), "ROLLBACK")
 		s.spoiled = s.spoiled || err != nil
 	}
 	if s.spoiled {

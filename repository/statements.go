@@ -80,6 +80,9 @@ func (t *transaction) addInsert(writes []*Write) (created func() []model.Person)
 		}
 	}
 	if n := len(writes); n > 0 && t.mySQL {
+		if t.record != nil {
+			t.session.add("DO LAST_INSERT_ID(0)") // or a table that gives no ids would seem to give the inbox's last
+		}
 		t.session.add(insert+row+strings.Repeat(", "+row, n-1), args...)
 		results = append(results, t.session.query(selectPeople+t.byPrimaryKey()+
 			" WHERE LAST_INSERT_ID() > 0 AND id BETWEEN LAST_INSERT_ID() AND LAST_INSERT_ID() + ? * @@auto_increment_increment ORDER BY id", n-1))

@@ -3,19 +3,10 @@ package repository
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/personsvc/personsvc/model"
 )
-
-// lockPatience is how long a shared transaction may wait for a lock that it could not skip, such as one in a
-// unique index.
-const lockPatience = 100 * time.Millisecond
-
-var errAmbiguous = errors.New("the new rows cannot be told apart")
 
 // A transaction makes some writes, in as few round trips as their checks allow.
 type transaction struct {
@@ -24,7 +15,8 @@ type transaction struct {
 	waits  bool // for locked rows; only a write that is alone may
 
 	session *session
-	due     []*Write // those that have no outcome yet
+	thread  *[]model.Person // see queryThread
+	due     []*Write        // those that have no outcome yet
 	// divisible says that all was undone for a cause that may concern only some of the writes.
 	divisible bool
 }
@@ -32,7 +24,7 @@ type transaction struct {
 // finish gives the transaction's error to every write that depended on it.
 func (t *transaction) finish(err error) {
 	for _, w := range t.due {
-		if w.Err = err; !errors.Is(err, ErrLocked) {
+		if w.Err = err; !isDeferred(err) {
 			w.Err = explain(err)
 		}
 	}
@@ -61,11 +53,11 @@ func (t *transaction) run(ctx context.Context) (err error) {
 		return err
 	}
 	if err := t.change(ctx); err != nil {
-		t.divisible = !errors.Is(err, ErrLocked) && isRefusal(err)
+		t.divisible = !isDeferred(err) && isRefusal(err)
 		return err
 	}
 	if t.record != nil && len(t.due) > 0 {
-		if err := t.record(ctx, t.session, ids(t.due)); err != nil {
+		if err := t.record(t.session.sure(ctx), t.session, ids(t.due)); err != nil {
 			return err
 		}
 	}
@@ -120,15 +112,11 @@ func (t *transaction) lock(ctx context.Context) error {
 	if len(existing) > 0 {
 		locked = t.session.query(t.selectIDs(ids(existing)) + t.lockClause())
 	}
-	self := new([]model.Person)
 	if t.mySQL && !t.waits {
-		self = t.session.query("SELECT CONNECTION_ID(), NULL, NULL, NULL")
+		t.thread = t.session.query(queryThread)
 	}
 	if err := t.session.send(ctx); err != nil {
 		return err
-	}
-	if len(*self) > 0 {
-		t.session.id = (*self)[0].ID
 	}
 	found := byID(*locked)
 	var missing []*Write
@@ -182,7 +170,11 @@ func (t *transaction) change(ctx context.Context) error {
 
 	found := byID(*updated)
 	for _, w := range updates {
-		w.Person = found[w.ID]
+		person, exists := found[w.ID]
+		if !exists { // the table's own rules have deleted it
+			return t.apart(model.ErrNotFound)
+		}
+		w.Person = person
 	}
 	rows := created()
 	if len(rows) != len(creates) {
@@ -191,7 +183,7 @@ func (t *transaction) change(ctx context.Context) error {
 	for i, w := range creates {
 		// MySQL gives one statement's rows a run of ids. If they are not as sent, we do not rely on that.
 		if w.Person = rows[i]; t.mySQL && len(creates) > 1 && w.Patch.Mismatch(w.Person) != "" {
-			return errAmbiguous
+			return ErrApart
 		}
 	}
 	for _, w := range slices.Concat(updates, creates) {
@@ -202,26 +194,12 @@ func (t *transaction) change(ctx context.Context) error {
 	return nil
 }
 
-// sendChanges interrupts a shared transaction that waits. MySQL's own shortest limit is a second.
-func (t *transaction) sendChanges(ctx context.Context) error {
-	if t.waits || !t.mySQL {
-		return t.session.send(ctx)
+// apart returns the outcome of a single write, or has several made one by one.
+func (t *transaction) apart(single error) error {
+	if len(t.writes) > 1 {
+		return ErrApart
 	}
-	interrupted := make(chan struct{})
-	timer := time.AfterFunc(lockPatience, func() {
-		defer close(interrupted)
-		t.pools.Lists.WithContext(ctx).Exec("KILL QUERY " + strconv.FormatInt(t.session.id, 10))
-	})
-	err := t.session.send(ctx)
-	if !timer.Stop() {
-		<-interrupted
-		t.session.spoiled = true // the server may yet apply it to another statement
-		return ErrLocked
-	}
-	if isLockFailure(err) {
-		return ErrLocked
-	}
-	return err
+	return single
 }
 
 func (t *transaction) those(actions ...Action) []*Write {

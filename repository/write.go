@@ -30,8 +30,13 @@ type Write struct {
 	Err    error
 }
 
-// ErrLocked is the outcome of a write that was not made, because it would have kept others waiting.
-var ErrLocked = errors.New("another client holds a lock that the write needs")
+// These are outcomes of [People.WriteTogether] for a write that is yet to be made.
+var (
+	ErrLocked = errors.New("another client holds a lock that the write needs")
+	ErrApart  = errors.New("the write must be made apart from the others")
+)
+
+func isDeferred(err error) bool { return errors.Is(err, ErrLocked) || errors.Is(err, ErrApart) }
 
 // WriteAlone makes a write in a transaction of its own, and waits for any lock that it needs. A write is never
 // sent twice once its commit has been: one whose reply was lost may have committed.
@@ -41,7 +46,7 @@ func (p *People) WriteAlone(ctx context.Context, w *Write) {
 }
 
 // WriteTogether makes writes to different people in one transaction. Each gets the outcome that it would have
-// had alone, or else [ErrLocked].
+// had alone, or else [ErrLocked] or, unless it is the only one, [ErrApart].
 func (p *People) WriteTogether(ctx context.Context, writes []*Write) {
 	t := transaction{People: p, writes: writes}
 	err := t.run(ctx)

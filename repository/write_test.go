@@ -1,8 +1,10 @@
 package repository_test
 
 import (
+	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -127,7 +129,7 @@ func TestWritesTogetherGetTheOutcomesThatTheyWouldHaveHadAlone(t *testing.T) {
 				}
 				together.WriteTogether(t.Context(), writes)
 				for i, w := range writes {
-					if w.Err == repository.ErrLocked { //nolint:errorlint // a busy machine looks like a lock
+					if errors.Is(w.Err, repository.ErrApart) || errors.Is(w.Err, repository.ErrLocked) {
 						together.WriteAlone(t.Context(), w)
 					}
 					require.Equal(t, want[i], outcome(w), "round %d, write %d", round, i)
@@ -170,7 +172,31 @@ func TestASharedTransactionWaitsForNoLock(t *testing.T) {
 	// The second row is free, but the name is locked in the unique index.
 	locked, missing, wanted, mate := rename(1, "x"), rename(50, "x"), rename(2, "wanted"), rename(3, "y")
 	people.WriteTogether(t.Context(), []*repository.Write{locked, missing, wanted, mate})
-	assert.Equal(t, []error{repository.ErrLocked, model.ErrNotFound, repository.ErrLocked, repository.ErrLocked}, []error{locked.Err, missing.Err, wanted.Err, mate.Err})
+	assert.Equal(t, []error{repository.ErrLocked, model.ErrNotFound, repository.ErrApart, repository.ErrApart}, []error{locked.Err, missing.Err, wanted.Err, mate.Err})
+	people.WriteTogether(t.Context(), []*repository.Write{wanted})
+	assert.Equal(t, repository.ErrLocked, wanted.Err)
 	people.WriteAlone(t.Context(), mate)
 	assert.NoError(t, mate.Err)
+}
+
+func TestSQLiteChargesAFailedExpressionToItsOwnWrite(t *testing.T) {
+	people, db := open(t, false)
+	_, err := db.ExecContext(t.Context(), "CREATE INDEX parsed ON person (json_type(CASE id WHEN 1 THEN gender END))")
+	require.NoError(t, err)
+	patch := model.Patch{Gender: model.Field[string]{Set: true, Value: new("{")}}
+	bad, good := &repository.Write{Action: repository.Update, ID: 1, Patch: patch}, &repository.Write{Action: repository.Update, ID: 2, Patch: patch}
+	people.WriteTogether(t.Context(), []*repository.Write{bad, good})
+	assert.ErrorContains(t, bad.Err, "malformed JSON")
+	assert.NoError(t, good.Err)
+}
+
+// The deadline passes between the change and its commit.
+func TestAWriteWhoseTimeRunsOutIsUndone(t *testing.T) {
+	people, _ := open(t, false)
+	ctx, expire := context.WithCancel(t.Context())
+	late := &repository.Write{Action: repository.Delete, ID: 1}
+	people.Recording(func(context.Context, repository.Tx, []int64) error { expire(); return nil }).WriteAlone(ctx, late)
+	assert.Equal(t, model.Unavailable, model.CodeOf(late.Err))
+	people.WriteAlone(t.Context(), late)
+	assert.NoError(t, late.Err)
 }

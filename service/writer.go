@@ -34,6 +34,7 @@ type writer struct {
 	queue   []*job
 	busy    map[int64]bool // the people that a batch is writing, or whose job waits to go alone
 	blocked []*job         // these met a lock, and will wait for it on a connection of their own
+	apart   []*job         // these are to have a transaction each
 	// The numbers of batches that are neither back nor slow, that hold a connection, and that may be waiting for a lock.
 	awaited, writing, waiting int
 }
@@ -41,6 +42,7 @@ type writer struct {
 type job struct {
 	repository.Write
 	unsynced error // the barrier's
+	late     bool  // its time ran out while it was at the database
 	done     chan struct{}
 }
 
@@ -57,16 +59,32 @@ func (w *writer) do(write repository.Write) *job {
 
 // withdraw refuses a job unless it is at the database.
 func (w *writer) withdraw(j *job) {
-	if i := slices.Index(w.queue, j); i >= 0 {
-		w.queue = slices.Delete(w.queue, i, i+1)
-	} else if i := slices.Index(w.blocked, j); i >= 0 {
-		w.blocked = slices.Delete(w.blocked, i, i+1)
-		delete(w.busy, j.ID)
-	} else {
-		return
+	j.late = true
+	for _, list := range []*[]*job{&w.queue, &w.blocked, &w.apart} {
+		if i := slices.Index(*list, j); i >= 0 {
+			if *list = slices.Delete(*list, i, i+1); list != &w.queue {
+				delete(w.busy, j.ID)
+			}
+			j.Err = model.UnavailableBecause(errTooManyWrites)
+			close(j.done)
+		}
 	}
-	j.Err = model.UnavailableBecause(errTooManyWrites)
-	close(j.done)
+}
+
+// putBack reports whether a job has yet to be made, and then queues it for that.
+func (w *writer) putBack(j *job) bool {
+	switch {
+	case errors.Is(j.Err, repository.ErrLocked):
+		w.blocked = append(w.blocked, j)
+	case errors.Is(j.Err, repository.ErrApart):
+		w.apart = append(w.apart, j)
+	default:
+		return false
+	}
+	if j.late {
+		w.withdraw(j)
+	}
+	return true
 }
 
 // update changes the state, and then starts whatever can start. Only half of the connections may wait for locks.
@@ -80,6 +98,8 @@ func (w *writer) update(change func()) {
 		var batch []*job
 		if len(w.blocked) > 0 && mayWait() {
 			batch, w.blocked = []*job{w.blocked[0]}, w.blocked[1:]
+		} else if len(w.apart) > 0 && w.writing < max(connections-1, 1) { // one stays free to interrupt with
+			batch, w.apart = []*job{w.apart[0]}, w.apart[1:]
 		} else if w.awaited < eagerBatches {
 			batch = w.take()
 		}
@@ -120,8 +140,7 @@ func (w *writer) run(batch []*job, alone bool) {
 			w.waiting--
 		}
 		batch = slices.DeleteFunc(batch, func(j *job) bool {
-			if errors.Is(j.Err, repository.ErrLocked) {
-				w.blocked = append(w.blocked, j)
+			if w.putBack(j) {
 				return true
 			}
 			if delete(w.busy, j.ID); j.Person.ID != 0 {

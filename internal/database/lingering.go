@@ -7,7 +7,7 @@ import (
 	"io"
 	"maps"
 	"net"
-	"sync"
+	"time"
 )
 
 // A boundedConnector keeps a pool within its size as the server counts it. A connection that the driver has given
@@ -16,16 +16,24 @@ type boundedConnector struct {
 	driver.Connector
 	size int
 
-	mu     sync.Mutex
+	turn   chan struct{}   // so that only one connection at a time is over the size
 	opened map[string]bool // the threads that may still be at the server
 }
+
+const connectLimit = 5 * time.Second
 
 // listThreads shows at least the account's own threads, and what each is doing.
 const listThreads = "SELECT CONCAT(id, ' ', host), IF(id = CONNECTION_ID(), 'self', command) FROM information_schema.processlist"
 
 func (c *boundedConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	c.mu.Lock() // so that only one connection at a time is over the size
-	defer c.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, connectLimit) // database/sql gives none when it connects ahead of need
+	defer cancel()
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	conn, err := c.Connector.Connect(ctx)
 	if err != nil {
 		return nil, err

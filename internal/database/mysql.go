@@ -85,7 +85,7 @@ func (s mysqlSource) open(pool Pool, logger *slog.Logger) (*sql.DB, error) {
 	}
 	connector = sessionConnector{Connector: connector, setup: sessionSetup(pool)}
 	if pool.Commits {
-		connector = &boundedConnector{Connector: connector, size: pool.Size, opened: map[string]bool{}}
+		connector = &boundedConnector{Connector: connector, size: pool.Size, turn: make(chan struct{}, 1), opened: map[string]bool{}}
 	}
 	return sql.OpenDB(connector), nil
 }
@@ -97,7 +97,7 @@ func sessionSetup(pool Pool) []string {
 	setup := []string{
 		// MySQL runs only the comments that begin with "!", and MariaDB only those with "M!". A server that logs
 		// only statements refuses writes under READ COMMITTED.
-		fmt.Sprintf(`SET autocommit = 1, completion_type = 'NO_CHAIN', sql_select_limit = 18446744073709551615,
+		fmt.Sprintf(`SET NAMES utf8mb4, autocommit = 1, completion_type = 'NO_CHAIN', sql_select_limit = 18446744073709551615,
 			sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
 			/*!80000 transaction_isolation */ /*M! tx_isolation */ = IF(@@binlog_format = 'STATEMENT', 'REPEATABLE-READ', 'READ-COMMITTED'),
 			lock_wait_timeout = %[1]d, innodb_lock_wait_timeout = %[1]d

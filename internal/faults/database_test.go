@@ -204,6 +204,8 @@ const stallTimeout = 2 * time.Second
 // stallTable queues every query on the table, but not the polls, behind an ALTER that waits for an open
 // transaction. It lasts for several timeouts, so queries that outlived their callers would pile up.
 func stallTable(r *rig, cached int64) fault {
+	resume := r.load.PauseSQL() // it would wait for as long as the fault lasts
+	r.Cleanup(resume)
 	finish := r.session("BEGIN; SELECT 1 FROM person LIMIT 1")
 	altered := background(func() error {
 		_, err := r.db.DB.ExecContext(r.Context(), "ALTER TABLE person COMMENT 'stalled'")
@@ -233,6 +235,7 @@ func stallTable(r *rig, cached int64) fault {
 	return fault{during: during, heal: func() {
 		finish("COMMIT")
 		require.NoError(r, <-altered)
+		resume()
 		for _, answer := range flood {
 			<-answer
 		}

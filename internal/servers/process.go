@@ -81,7 +81,6 @@ func (p *Process) spawn() error {
 	if err != nil {
 		return err
 	}
-	defer log.Close()
 
 	cmd := exec.Command(p.command[0], p.command[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.Dir, log, log, dieWithParent()
@@ -91,8 +90,9 @@ func (p *Process) spawn() error {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(exited)
+		defer log.Close()
 		started <- cmd.Start()
-		_ = cmd.Wait() // being killed is the usual end
+		fmt.Fprintln(log, "the process has ended:", cmd.Wait()) // being killed is the usual end
 	}()
 	if err := <-started; err != nil {
 		return err

@@ -141,7 +141,7 @@ func (a *appender) append(ctx context.Context, job appendJob) error {
 			won, err = c.Append(ctx, record, place)
 			return err
 		})
-		if !won {
+		if !won || err != nil {
 			return err
 		}
 	}

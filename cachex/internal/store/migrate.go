@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -133,7 +134,7 @@ func (d *Dialect) exclusively(ctx context.Context, db *sql.DB, change func(conte
 			return err
 		}
 		_, err = conn.ExecContext(ctx, "COMMIT")
-		return err
+		return cmp.Or(err, ctx.Err())
 	}
 	// The wait is short because all traffic on a table queues behind a schema change that waits for it.
 	if _, err := conn.ExecContext(ctx, "SET "+MySQLIsolation+", autocommit = 1, lock_wait_timeout = 5, sql_safe_updates = 0"); err != nil {

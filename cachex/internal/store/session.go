@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -66,7 +67,8 @@ func (u Unreachable) Unwrap() error { return u.error }
 func (s *Session) attempt(ctx context.Context, job func(context.Context, *Conn) error) error {
 	err := s.connect(ctx)
 	if err == nil {
-		if err = job(ctx, &s.conn); err == nil || s.conn.PingContext(ctx) == nil {
+		// SQLite's driver can skip a statement whose context has ended, and report success.
+		if err = cmp.Or(job(ctx, &s.conn), ctx.Err()); err == nil || ctx.Err() == nil && s.conn.PingContext(ctx) == nil {
 			return err
 		}
 	}

@@ -42,7 +42,7 @@ func Post(ctx context.Context, db Execer, changes change.Batch) error {
 			return err
 		}
 	}
-	return nil
+	return ctx.Err() // see Session.attempt
 }
 
 // Discard deletes rows of the inbox. It names them one by one, because a range would take in rows that
