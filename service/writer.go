@@ -96,11 +96,12 @@ func (w *writer) update(change func()) {
 	mayWait := func() bool { return w.waiting < (connections+1)/2 }
 	for w.writing < connections {
 		var batch []*job
-		if len(w.blocked) > 0 && mayWait() {
+		switch {
+		case len(w.blocked) > 0 && mayWait():
 			batch, w.blocked = []*job{w.blocked[0]}, w.blocked[1:]
-		} else if len(w.apart) > 0 && w.writing < max(connections-1, 1) { // one stays free to interrupt with
+		case len(w.apart) > 0 && w.writing < max(connections-1, 1): // one stays free to interrupt with
 			batch, w.apart = []*job{w.apart[0]}, w.apart[1:]
-		} else if w.awaited < eagerBatches {
+		case w.awaited < eagerBatches:
 			batch = w.take()
 		}
 		if len(batch) == 0 {
