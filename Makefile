@@ -27,7 +27,7 @@ history: ## Check 1,000,000 reads and 20,000 writes on three instances for a sta
 	@scripts/install.sh mysql redis
 	@$(GO_TEST) -v -timeout 1h ./internal/faults -run TestHistory -long
 
-simulation: ## Run the protocol's simulation for 2,000 seeds, in about 4 minutes
+simulation: ## Run the protocol's simulation for 2,000 seeds, in about 2 minutes
 	@$(GO_TEST) -v -timeout 1h ./cachex/internal/protocol -run AnyOneFault -seeds 2000
 
 faults: ## Run the long form of each fault test; TESTFLAGS='-run TestRedis' picks some

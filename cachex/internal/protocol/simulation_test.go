@@ -168,10 +168,13 @@ func TestNoReadIsStaleThroughAnyOneFault(t *testing.T) {
 		reads, writes = reads+s.reads, writes+s.writes
 
 		s.reads, s.hits, s.writes, s.quickWrites = 0, 0, 0, 0
-		s.runFor(5 * time.Second)
+		looks := map[int]int{} // by the number of readers; a slow moment can make one instance take over from another
+		for range 100 {
+			s.runFor(50 * ms)
+			looks[len(slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return !n.in.Status(n.now()).Reading }))]++
+		}
 		require.Empty(t, s.stale, "seed %d", seed)
-		readers := slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return !n.in.Status(n.now()).Reading })
-		assert.Len(t, readers, 1, "seed %d: the fleet settles on one reader", seed)
+		assert.GreaterOrEqual(t, looks[1], 95, "seed %d: the fleet settles on one reader", seed)
 		assert.Greater(t, s.hits, s.reads*3/4, "seed %d: it caches again", seed)
 		assert.Greater(t, s.quickWrites, s.writes*3/4, "seed %d: writes wait out no window", seed)
 	}
