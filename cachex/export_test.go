@@ -1,6 +1,10 @@
 package cachex
 
-// Logged reports whether the key's last change has its position in the log.
+import "context"
+
+// Logged reports whether the key's last change has its position in the log. It asks for that as a read does.
 func (c *Cache[K, V]) Logged(key K) bool {
-	return c.topic.Now().Covers(c.topic.LastChange(c.refer(key).hash))
+	hash := c.refer(key).hash
+	c.log.AwaitRecord(context.Background(), c.topic.LastChange(hash))
+	return c.topic.Now().Covers(c.topic.LastChange(hash))
 }
