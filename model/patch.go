@@ -18,13 +18,6 @@ type Field[T comparable] struct {
 	Value *T
 }
 
-func (f Field[T]) applyTo(stored *T) *T {
-	if f.Set {
-		return f.Value
-	}
-	return stored
-}
-
 func (f Field[T]) differsFrom(stored *T) bool {
 	if f.Value == nil || stored == nil {
 		return f.Set && f.Value != stored
@@ -43,17 +36,6 @@ type Patch struct {
 func (p Patch) Whole() Patch {
 	p.Name.Set, p.Age.Set, p.Gender.Set = true, true, true
 	return p
-}
-
-// IsWhole reports whether p sets every field.
-func (p Patch) IsWhole() bool { return p == p.Whole() }
-
-// Apply returns person with p's fields set.
-func (p Patch) Apply(person Person) Person {
-	person.Name = p.Name.applyTo(person.Name)
-	person.Age = p.Age.applyTo(person.Age)
-	person.Gender = p.Gender.applyTo(person.Gender)
-	return person
 }
 
 // Mismatch names a field that p sets and person doesn't hold, or returns "".
